@@ -231,7 +231,6 @@ class Application:
     @property
     def activated(self) -> bool:
         """Whether it is past max-parallel-apps and the AM limits."""
-        self._desk.engine.tree.settle()
         return self._app.stage == ACTIVE
 
     @property
@@ -276,7 +275,6 @@ class Application:
     @property
     def headroom(self) -> Resource:
         """What its user and its queue may still take, as Hadoop reports it to an AM."""
-        self._desk.engine.tree.settle()
         app = self._app
         return self._resource(ZERO if app.stage > ACTIVE else leaf_of(app).headroom(app))
 

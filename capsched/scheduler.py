@@ -300,7 +300,6 @@ class CapacityScheduler:
 
     def queue(self, name: str, partition: str = "") -> QueueStatus:
         """By path or by unique name."""
-        self._engine.tree.settle()
         queue = self._engine.tree.find(arguments.text("name", name))
         if queue is None:
             raise InvalidCall(f"{name} is not the path or the unique name of a queue")
@@ -308,7 +307,6 @@ class CapacityScheduler:
 
     def queues(self, partition: str = "") -> list[QueueStatus]:
         """Every queue, parents first."""
-        self._engine.tree.settle()
         nodes = self._partition(partition)
         return [status.queue_status(queue, nodes) for queue in _in_order(self._engine.tree.root)]
 

@@ -89,6 +89,7 @@ def node_status(catalog: Catalog, node: Node) -> NodeStatus:
 
 
 def queue_status(queue: Queue, partition: Partition) -> QueueStatus:
+    queue.catch_up()
     quota, resource = queue.quotas[partition.index], queue.cluster.catalog.resource
     pending = Vector()
     for below in queue.walk():

@@ -114,12 +114,10 @@ class Engine:
     # Deciding
 
     def node_update(self, node: Node) -> list[Allocation]:
-        self.tree.settle()
         self.allocator.node_update(node)
         return self.ledger.take_started()
 
     def schedule(self) -> list[Allocation]:
-        self.tree.settle()
         self.allocator.schedule()
         return self.ledger.take_started()
 

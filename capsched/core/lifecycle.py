@@ -82,8 +82,14 @@ class Lifecycle:
         self.parallel.configure(self._tree.config)
         self.parallel.wake()
 
+    def _expect(self, resource: Resource) -> None:
+        """Limits that are still to be worked out must not see a type that came after them."""
+        if not self._cluster.catalog.knows(resource):
+            self._tree.settle()
+
     def submit(self, wish: Submission, make_handle: Callable[[App], object]) -> App:
-        self._tree.settle()
+        if wish.am is not None:
+            self._expect(wish.am)
         name = wish.name or f"application-{self._submitted + 1}"
         drafted, leaf = self._find_leaf(wish, name)
         try:
@@ -152,6 +158,8 @@ class Lifecycle:
         if queue is None and self._dynamic.could_create(path):
             drafted, queue = self._dynamic.draft(path)
         leaf = admission.as_leaf(tree, path, queue)
+        if drafted is None:
+            leaf.catch_up()
         if leaf.managed and placement is None and not wish.recovering:
             if drafted is not None:
                 self._dynamic.discard(drafted)
@@ -214,7 +222,6 @@ class Lifecycle:
         leaf_of(app).finish_application_attempt(app)
 
     def finish(self, app: App, stage: int) -> list[Allocation]:
-        self._tree.settle()
         leaf = leaf_of(app)
         ended = self._end_attempt(app, False)
         self.parallel.wake()
@@ -230,7 +237,6 @@ class Lifecycle:
         self.expired += self.finish(app, KILLED)
 
     def retry(self, app: App, keep_containers: bool) -> None:
-        self._tree.settle()
         self._end_attempt(app, keep_containers)
         self.parallel.wake()
         app.recovering, app.ranked_use, app.ranked_demand = False, 0, 0
@@ -245,8 +251,8 @@ class Lifecycle:
             self._tell_headroom(app)
 
     def move(self, app: App, path: str) -> None:
-        self._tree.settle()
         source, target = leaf_of(app), admission.as_leaf(self._tree, path, self._tree.find(path))
+        target.catch_up()
         admission.check_running(target)
         for quota in source.requested_books(app):
             admission.check_partition(target, quota.partition.name)
@@ -286,7 +292,6 @@ class Lifecycle:
         self._cluster.record("moved", app)
 
     def set_priority(self, app: App, priority: int) -> None:
-        self._tree.settle()
         leaf = leaf_of(app)
         config = self._tree.config
         granted = admission.granted_priority(config, leaf, app.user, app.groups, priority)
@@ -299,7 +304,7 @@ class Lifecycle:
 
     def request(self, app: App, resource: Resource, priority: int, partition: str | None) -> Ask:
         """A request for no containers yet; `update` gives it a count."""
-        self._tree.settle()
+        self._expect(resource)
         leaf, shape = leaf_of(app), self._cluster.shape(resource)
         name = _partition_name(leaf, partition)
         admission.check_partition(leaf, name)
@@ -317,7 +322,6 @@ class Lifecycle:
         ask.strict_racks = bool(nodes) and not relaxed
 
     def update(self, ask: Ask, count: int) -> None:
-        self._tree.settle()
         app = ask.app
         self._ledger.set_count(ask, count)
         if not app.awaits_am:
@@ -326,7 +330,6 @@ class Lifecycle:
             leaf_of(app).roster.demand_changed(app)
 
     def blacklist(self, app: App, places: frozenset[str]) -> None:
-        self._tree.settle()
         app.blacklist = places
         for reservation in app.reservations:
             self._ledger.reservations_to_review[reservation.node] = None
@@ -342,12 +345,11 @@ class Lifecycle:
         It does so once the leaf has looked at the application.
         """
         leaf = leaf_of(app)
-        if (app.offered or leaf.layout > app.active_since) and not leaf.users.unlimited:
+        if (app.offered or leaf.refreshes > app.active_since) and not leaf.users.unlimited:
             for quota in leaf.requested_books(app):
                 leaf.users.limit(quota, False)
 
     def release(self, container: Allocation, done: bool) -> None:
-        self._tree.settle()
         if done and not container.is_am:
             container.app.members_done += 1
         self._ledger.end(container, "released")
@@ -356,7 +358,7 @@ class Lifecycle:
         self, app: App, node: Node, resource: Resource, is_am: bool, ask: Ask | None
     ) -> Allocation:
         """The container runs already, at the size given, whatever the limits now say."""
-        self._tree.settle()
+        self._expect(resource)
         size = self._cluster.catalog.demand(resource)
         shape = Shape(size, size, self._cluster.catalog.resource(size))
         if is_am:

@@ -18,7 +18,6 @@ from capsched.queues.quota import LeafQuota
 
 def obstacle(engine: Engine, app: App) -> Obstacle | None:
     """What stands before the application's next container; None if it wants none."""
-    engine.tree.settle()
     if app.stage > ACTIVE:
         return None
     if app.stage != ACTIVE:

@@ -79,7 +79,7 @@ class App(Ranked):
         self.stage = NOT_RUNNABLE
         self.attempt = number  # rises with each start of any attempt in the cluster
         self.recovering = False
-        self.active_since = 2**60  # a layout of the cluster
+        self.active_since = 2**60  # by its leaf's count of refreshes
         self.offered = False  # whether it has had a turn
         self.submitted = submitted
         self.started: float | None = None

@@ -24,6 +24,9 @@ class Catalog:
     def width(self) -> int:
         return len(self.names)
 
+    def knows(self, resource: Resource) -> bool:
+        return all(name in self.names for name in to_units(resource))
+
     def learn(self, names: Iterable[str]) -> None:
         self.names += [name for name in names if name not in self.names]
 

@@ -66,7 +66,7 @@ class Cluster:
         self.timers: Ranking[Ranked] = Ranking()
         self.journal: list[Happening] | None = None  # kept only while someone listens
         self.version = 0  # rises with every change that could let something start
-        self.layout = 0  # rises when nodes or the configuration change
+        self.layout = 0  # rises when the nodes' total or the configuration changes
         self.node_changes = 0
         self._serial = 0
         self._maximum: dict[str, int] = {}

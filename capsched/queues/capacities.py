@@ -7,13 +7,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from capsched.config.schema import Capacity, PartitionShare, Percent, Weight
 from capsched.model.java import divide, float32, ratio32, to_long
 from capsched.model.quantity import UNITS
 from capsched.model.vector import UNLIMITED, ZERO, Vector, from_values
-from capsched.queues.parent import ParentQueue
 from capsched.queues.quota import Quota
+
+if TYPE_CHECKING:
+    from capsched.queues.parent import ParentQueue
 
 Entry = int | Percent | Weight
 Children = list[tuple[Quota, PartitionShare]]
@@ -87,6 +90,10 @@ def fraction(capacity: Capacity | None, otherwise: float) -> float:
     if isinstance(capacity, Percent):
         return float32(float32(capacity.value) / 100.0)
     return otherwise
+
+
+def is_absolute(capacity: Capacity | None) -> bool:
+    return isinstance(capacity, Mapping) and all(isinstance(v, int) for v in capacity.values())
 
 
 def _amounts(capacity: Capacity | None) -> dict[str, int]:

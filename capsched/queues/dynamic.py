@@ -46,6 +46,7 @@ class DynamicQueues:
         creator = self._creator(path)
         assert creator is not None
         parent, names = creator
+        self._tree.settle()
         self._check_room(parent, path, len(names))
         self._undo = Undo(parent) if parent.is_managed else None
         made: list[Queue] = []
@@ -70,7 +71,7 @@ class DynamicQueues:
         assert top.parent is not None
         assert isinstance(leaf, LeafQueue)
         self._tree.resize(top.parent)
-        self._tree.limit_applications(leaf)
+        leaf.limit_applications()
         return top, leaf
 
     def discard(self, top: Queue) -> None:

@@ -12,7 +12,7 @@ from capsched.model.java import float32
 from capsched.model.node import Partition
 from capsched.model.ranking import Turns
 from capsched.model.vector import ZERO, Vector
-from capsched.queues import formulas
+from capsched.queues import capacities, formulas
 from capsched.queues.activation import AmGate
 from capsched.queues.ordering import OrderingPolicy
 from capsched.queues.parent import ParentQueue
@@ -25,7 +25,10 @@ _AFTER_SIBLINGS: Final = 2**32
 
 
 def leaf_of(app: App) -> LeafQueue:
-    return cast(LeafQueue, app.queue)
+    """The application's leaf, with limits that are up to date."""
+    leaf = cast(LeafQueue, app.queue)
+    leaf.catch_up()
+    return leaf
 
 
 @final
@@ -36,8 +39,9 @@ class LeafQueue(Queue):
         parent: ParentQueue | None,
         config: QueueConfig,
         inherited: Inherited,
+        scheduler: SchedulerConfig,
     ) -> None:
-        super().__init__(cluster, parent, config, inherited)
+        super().__init__(cluster, parent, config, inherited, scheduler)
         self.books: list[LeafQuota] = []  # `quotas`, by their own type
         self.users = Users(cluster, self.books)
         self.am_gate = AmGate(cluster.calculator, self.books, self.users)
@@ -50,6 +54,7 @@ class LeafQueue(Queue):
         self._largest = ZERO
         self._rotates_ties = False
         self.available = ZERO  # what it could have had when it was last offered room
+        self.refreshes = 0
 
     @property
     def is_leaf(self) -> bool:
@@ -98,16 +103,41 @@ class LeafQueue(Queue):
             self._largest = self.cluster.maximum(self.maximum_allocation)
         return self._largest
 
-    def update_cluster_resource(self, limit: Vector) -> None:
-        """Follow new capacities. `limit` is what the parent can spare of the default partition."""
+    def update_cluster_resource(self) -> None:
+        super().update_cluster_resource()
+        self.refreshes += 1
+        self.limit_applications()
         calculator = self.cluster.calculator
         maximum = calculator.round_down(self.books[0].maximum)
-        self.available = calculator.lesser(self.cluster.total, maximum, limit)
+        self.available = calculator.lesser(self.cluster.total, maximum, self.spared)
         self.users.refresh()
         self.activate_applications()
         self.users.version += 1
         if self.roster.everyone.items:
             self.users.limit(self.books[0], False)
+
+    def limit_applications(self) -> None:
+        most, users = self.config.maximum_applications, self.users
+        if most is None:
+            most = self._share_of_applications()
+        self.max_applications = most
+        self.max_applications_per_user = (
+            most if most < 0 else formulas.applications_per_user(most, users.percent, users.factor)
+        )
+
+    def _share_of_applications(self) -> int:
+        scheduler, own = self.scheduler, self.config.shares
+        limits = [scheduler.maximum_applications, scheduler.queue_maximum_applications]
+        base = min([limit for limit in limits if limit is not None], default=-1)
+        if (
+            base < 0
+            or scheduler.capacity_mode == "deserved"
+            or (scheduler.capacity_mode == "vector" and self.cluster.total.is_zero())
+            or (limits[1] is not None and not capacities.is_absolute(own[""].capacity))
+        ):
+            return base
+        named = [quota for quota in self.quotas if quota.partition.name in own]
+        return max([formulas.applications_by_share(base, quota.share) for quota in named])
 
     # Applications
 
@@ -142,7 +172,7 @@ class LeafQueue(Queue):
 
     def _activate(self, app: App, user: User) -> None:
         self._count(user, 0, -1, 1)
-        app.stage, app.active_since = ACTIVE, self.layout
+        app.stage, app.active_since = ACTIVE, self.refreshes
         self.roster.add(app)
         if app.am is None and app.asks:  # it has no AM to ask again now that it counts
             self.users.starts_asking(user, app)
@@ -263,6 +293,7 @@ class LeafQueue(Queue):
         books = cast(LeafQuota, quota)
         if not self.roster.everyone.items:
             return PASSED
+        self.catch_up()
         self.roster.catch_up()
         total, gauge = self.cluster.total, offer.gauge
         own_limit = self.limit_under(books, limit, offer)

@@ -6,10 +6,11 @@ from functools import cmp_to_key
 from typing import final
 
 from capsched.config.inheritance import Inherited
-from capsched.config.schema import QueueConfig
+from capsched.config.schema import QueueConfig, SchedulerConfig
 from capsched.model.cluster import Cluster
 from capsched.model.ranking import Ranking
 from capsched.model.vector import ZERO, Vector
+from capsched.queues import capacities
 from capsched.queues.queue import AT_LIMIT, PASSED, PROPOSED, Offer, Queue
 from capsched.queues.quota import Quota
 
@@ -22,8 +23,9 @@ class ParentQueue(Queue):
         parent: ParentQueue | None,
         config: QueueConfig,
         inherited: Inherited,
+        scheduler: SchedulerConfig,
     ) -> None:
-        super().__init__(cluster, parent, config, inherited)
+        super().__init__(cluster, parent, config, inherited, scheduler)
         self.children: list[Queue] = []
 
     @property
@@ -42,7 +44,25 @@ class ParentQueue(Queue):
         for child in self.children:
             child.stop()
 
+    def update_cluster_resource(self) -> None:
+        """Size the children. Each does the rest when it is next needed."""
+        super().update_cluster_resource()
+        self.size_children()
+        total, calculator, own = self.cluster.total, self.cluster.calculator, self.quotas[0]
+        limit = total if self.parent is None else self.spared
+        spare = calculator.lesser(total, limit, own.maximum).minus(own.used)
+        for child in self.children:
+            child.spared = calculator.round_down(spare.plus(child.quotas[0].used))
+
+    def size_children(self) -> None:
+        mode = self.scheduler.capacity_mode
+        if self.parent is None:
+            capacities.size_root(self, mode)
+        capacities.size_children(self, mode)
+        self.rank_children(mode == "deserved")
+
     def assign_containers(self, quota: Quota, limit: Vector, offer: Offer) -> int:
+        self.catch_up()
         total, gauge = self.cluster.total, offer.gauge
         own_limit = self.limit_under(quota, limit, offer)
         if gauge.reaches(total, quota.used, own_limit) and not self.could_unreserve_below(

@@ -52,6 +52,7 @@ class Queue(Home):
         parent: ParentQueue | None,
         config: QueueConfig,
         inherited: Inherited,
+        scheduler: SchedulerConfig,
     ) -> None:
         super().__init__(config.name if parent is None else f"{parent.path}.{config.name}")
         self.cluster = cluster
@@ -59,9 +60,11 @@ class Queue(Home):
         self.name = config.name
         self.config = config
         self.inherited = inherited
+        self.scheduler = scheduler
         self.state = RUNNING
         self.quotas: list[Quota] = []  # by partition
-        self.layout = -1  # the one for which its limits were last worked out
+        self.layout = -1  # the cluster's, when its limits were last worked out
+        self.spared = ZERO  # what its parent could spare of the default partition, in that layout
 
         self.applications = 0
         self.runnable_applications = 0
@@ -82,10 +85,26 @@ class Queue(Home):
         """Take new settings. Capacities follow when the tree is next refreshed."""
         self.config = config
         self.inherited = inherited
+        self.scheduler = scheduler
         limit = config.max_parallel_apps
         self.max_parallel_apps = -1 if limit is None else limit
         for quota in self.quotas:
             quota.accessible = inherited.can_use(quota.partition.name)
+
+    def catch_up(self) -> None:
+        """Work the cluster's last change into this queue, and first into those above it.
+
+        This must precede any change of use here, so that the limits come out as they would have
+        at the moment of the change.
+        """
+        if self.layout != self.cluster.layout:
+            if self.parent is not None:
+                self.parent.catch_up()
+            self.update_cluster_resource()
+
+    def update_cluster_resource(self) -> None:
+        """Follow the capacities that the parent has just given this queue."""
+        self.layout = self.cluster.layout
 
     def add_partition(self, partition: Partition) -> None:
         above = None if self.parent is None else self.parent.quotas[partition.index]

@@ -1,22 +1,20 @@
 """The tree of queues, kept in step with the nodes.
 
-A change of nodes is worked into the limits only when they are next needed, so that adding many
-nodes costs one refresh. Leaves with pending applications follow at once: Hadoop would activate
+A change of nodes reaches each queue only when that queue is next needed, so it costs the same
+however many there are. Leaves with pending applications follow at once: Hadoop would activate
 some at each step.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import cast, final
 
 from capsched.config.inheritance import above_root, inherit
 from capsched.config.schema import QueueConfig, SchedulerConfig
 from capsched.model.cluster import Cluster
 from capsched.model.node import Partition
-from capsched.model.vector import ZERO, Vector
-from capsched.queues import formulas
-from capsched.queues.capacities import size_children, size_root
+from capsched.model.vector import ZERO
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.ordering import OrderingPolicy
 from capsched.queues.parent import ParentQueue
@@ -33,7 +31,7 @@ class QueueTree:
         self.policies = policies
         self.by_path: dict[str, Queue] = {}
         self._by_name: dict[str, list[Queue]] = {}
-        self.settled = False
+        self._settled_at = -1
         self.root = cast(ParentQueue, self.build(None, config.root, True))
         self.reconfigured()
 
@@ -56,7 +54,8 @@ class QueueTree:
     def build(self, parent: ParentQueue | None, config: QueueConfig, is_parent: bool) -> Queue:
         """Make a queue and those below it. The caller gives it its place among its siblings."""
         inherited = inherit(config, above_root(self.config) if parent is None else parent.inherited)
-        queue = (ParentQueue if is_parent else LeafQueue)(self.cluster, parent, config, inherited)
+        kind = ParentQueue if is_parent else LeafQueue
+        queue = kind(self.cluster, parent, config, inherited, self.config)
         for partition in self.cluster.partitions.values():
             queue.add_partition(partition)
         self.configure(queue, config)
@@ -106,7 +105,7 @@ class QueueTree:
             self.resize(self.root)
             for leaf in self.leaves():
                 if name in leaf.config.shares:
-                    self.limit_applications(leaf)
+                    leaf.limit_applications()
         return partition
 
     def reconfigured(self) -> None:
@@ -116,66 +115,37 @@ class QueueTree:
             self.partition(name)
         for partition in self.cluster.partitions.values():
             partition.exclusive = self.config.partitions.get(partition.name, True)
+        self._recount_guarantees()
 
     def cluster_changed(self) -> None:
         self.cluster.layout += 1
         self.cluster.version += 1
-        self.settled = False
-        if self.root.pending_applications:
-            self._refresh_root(True)
+        _catch_up_pending(self.root)
 
     def settle(self) -> None:
-        if not self.settled:
-            self.settled = True
-            self._refresh_root(False)
-
-    def _refresh_root(self, only_pending: bool) -> None:
-        if self.root.layout != self.cluster.layout:
-            size_root(self.root, self.config.capacity_mode)
-        self._refresh(self.root, self.cluster.total, only_pending)
-        if not only_pending:
-            self._recount_guarantees()
+        """Bring every queue up to date, for work that concerns them all."""
+        if self._settled_at != self.cluster.layout:
+            self._settled_at = self.cluster.layout
+            for queue in self.root.walk():
+                queue.catch_up()
 
     def refresh_below(self, parent: ParentQueue) -> None:
         """After a child came or went. Hadoop starts a level higher for capacity vectors."""
         if self.config.capacity_mode != "legacy" and parent.parent is not None:
             parent = parent.parent
-        self.cluster.layout += 1
         self.cluster.version += 1
-        self._refresh(parent, self.cluster.total, False)
+        parent.spared = self.cluster.total
+        for queue in parent.walk():
+            queue.update_cluster_resource()
         self._recount_guarantees()
 
     def resize(self, parent: ParentQueue) -> None:
         """Work out capacities and the order of queues again, without touching any application."""
-        if parent is self.root:
-            size_root(parent, self.config.capacity_mode)
         for queue in parent.walk():
             if isinstance(queue, ParentQueue):
-                self._size_children(queue)
+                queue.size_children()
             elif isinstance(queue, LeafQueue):
                 queue.users.update_caps()
-
-    def _size_children(self, parent: ParentQueue) -> None:
-        size_children(parent, self.config.capacity_mode)
-        parent.rank_children(self.config.capacity_mode == "deserved")
-
-    def _refresh(self, parent: ParentQueue, limit: Vector, only_pending: bool) -> None:
-        cluster, calculator = self.cluster, self.cluster.calculator
-        if parent.layout != cluster.layout:
-            parent.layout = cluster.layout
-            self._size_children(parent)
-        own = parent.quotas[0]
-        spare = calculator.lesser(cluster.total, limit, own.maximum).minus(own.used)
-        for child in parent.children:
-            if only_pending and not child.pending_applications:
-                continue
-            child_limit = calculator.round_down(spare.plus(child.quotas[0].used))
-            if isinstance(child, ParentQueue):
-                self._refresh(child, child_limit, only_pending)
-            elif isinstance(child, LeafQueue) and child.layout != cluster.layout:
-                child.layout = cluster.layout
-                self.limit_applications(child)
-                child.update_cluster_resource(child_limit)
 
     def _recount_guarantees(self) -> None:
         if self.cluster.default_partition.has_guarantees:
@@ -185,31 +155,10 @@ class QueueTree:
             for quota in reversed(quotas):
                 quota.recount_unlent()
 
-    def limit_applications(self, leaf: LeafQueue) -> None:
-        most = leaf.config.maximum_applications
-        if most is None:
-            most = self._share_of_applications(leaf)
-        users = leaf.users
-        leaf.max_applications = most
-        leaf.max_applications_per_user = (
-            most if most < 0 else formulas.applications_per_user(most, users.percent, users.factor)
-        )
 
-    def _share_of_applications(self, leaf: LeafQueue) -> int:
-        config = self.config
-        limits = [config.maximum_applications, config.queue_maximum_applications]
-        base = min([limit for limit in limits if limit is not None], default=-1)
-        if (
-            base < 0
-            or config.capacity_mode == "deserved"
-            or (config.capacity_mode == "vector" and self.cluster.total.is_zero())
-            or (config.queue_maximum_applications is not None and not _is_absolute(leaf.config))
-        ):
-            return base
-        named = [quota for quota in leaf.quotas if quota.partition.name in leaf.config.shares]
-        return max([formulas.applications_by_share(base, quota.share) for quota in named])
-
-
-def _is_absolute(config: QueueConfig) -> bool:
-    capacity = config.shares[""].capacity
-    return isinstance(capacity, Mapping) and all(isinstance(v, int) for v in capacity.values())
+def _catch_up_pending(queue: Queue) -> None:
+    if queue.pending_applications:
+        queue.catch_up()
+        if isinstance(queue, ParentQueue):
+            for child in queue.children:
+                _catch_up_pending(child)
