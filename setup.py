@@ -15,8 +15,8 @@ from setuptools.errors import BaseError, CCompilerError
 
 HOT = {
     "model": "application calculators catalog cluster java node ranking room vector",
-    "queues": "activation admission formulas leaf ordering parallel parent queue quota roster "
-    "tree users",
+    "queues": "activation admission capacities formulas leaf ordering parallel parent queue "
+    "quota roster tree users",
     "allocation": "allocator gangs gates heartbeat holds ledger offers packing search",
     "preemption": "monitor verdict",
     "preemption/proportional": "policy selection shares",

@@ -11,6 +11,7 @@ from capsched.model.node import Partition
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import leaf_of
 from capsched.queues.quota import LeafQuota, Quota
+from capsched.queues.users import user_of
 
 
 @final
@@ -61,7 +62,7 @@ def queue_obstacle(quota: LeafQuota, size: Vector) -> Obstacle | None:
 def user_obstacle(app: App, quota: LeafQuota, size: Vector, is_gang: bool) -> Obstacle | None:
     """A user within the limit may take one more container, or one more gang up to the cap."""
     leaf = leaf_of(app)
-    users, user = leaf.users, leaf.users.by_name[app.user]
+    users, user = leaf.users, user_of(app)
     if users.unlimited:
         return None
     used = user.accounts[quota.partition.index].used.minus(app.stake(quota.partition).reserved)

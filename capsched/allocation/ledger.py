@@ -8,6 +8,7 @@ from capsched.model.application import Allocation, App, Ask
 from capsched.model.cluster import Cluster
 from capsched.model.node import Node
 from capsched.queues.leaf import leaf_of
+from capsched.queues.users import user_of
 
 
 @final
@@ -36,7 +37,7 @@ class Ledger:
         if count == 0 or count == change:
             _keep_listed(app.asks, ask, count - change)
             self._count_shape(ask, int(count > 0) - int(count > change))
-            user = leaf.users.by_name[app.user]
+            user = user_of(app)
             if count > 0:
                 app.stake(ask.partition).requested = True
                 leaf.users.starts_asking(user, app)
@@ -88,7 +89,7 @@ class Ledger:
         if instead_of is not None:
             self.unreserve(instead_of)
         leaf = leaf_of(ask.app)
-        leaf.allocate_resource(ask.app, node.partition, ask.size)
+        leaf.allocate_resource(user_of(ask.app), node.partition, ask.size)
         leaf.roster.use_changed(ask.app)
         self.started.append(self._run(ask, node, self.cluster.serial()))
 
@@ -99,7 +100,7 @@ class Ledger:
         self.started.append(self._run(reservation.ask, reservation.node, reservation.number))
 
     def recover(self, ask: Ask, node: Node) -> Allocation:
-        leaf_of(ask.app).allocate_resource(ask.app, node.partition, ask.size)
+        leaf_of(ask.app).allocate_resource(user_of(ask.app), node.partition, ask.size)
         container = self._run(ask, node, self.cluster.serial())
         node.most = node.most.greatest(node.total.minus(node.free))
         return container
@@ -168,7 +169,9 @@ class Ledger:
     def _refund(self, allocation: Allocation) -> None:
         leaf = leaf_of(allocation.app)
         leaf.roster.use_changed(allocation.app)
-        leaf.completed_container(allocation.app, allocation.node.partition, allocation.size)
+        leaf.completed_container(
+            user_of(allocation.app), allocation.node.partition, allocation.size
+        )
         self.releases += 1
         self.cluster.version += 1
 
@@ -185,8 +188,8 @@ class Ledger:
         ask.re_reservations = 0
         app.reservations[reservation] = self.reservations[reservation] = None
         app.stake(node.partition).reserved.add(ask.size)
-        leaf.allocate_resource(app, node.partition, ask.size)
-        leaf.count_reservation(app, node.partition, ask.size, 1)
+        leaf.allocate_resource(user_of(app), node.partition, ask.size)
+        leaf.count_reservation(user_of(app), node.partition, ask.size, 1)
         leaf.roster.use_changed(app)
         self.cluster.version += 1
         self.cluster.record("reserved", app, reservation)
@@ -207,7 +210,7 @@ class Ledger:
             ask.most_reservations = 0
         del app.reservations[reservation], self.reservations[reservation]
         app.stakes[node.partition.index].reserved.subtract(ask.size)
-        leaf_of(app).count_reservation(app, node.partition, ask.size, -1)
+        leaf_of(app).count_reservation(user_of(app), node.partition, ask.size, -1)
 
 
 def _keep_listed(asks: list[Ask], ask: Ask, count_before: int) -> None:

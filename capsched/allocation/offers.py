@@ -20,6 +20,7 @@ from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import leaf_of
 from capsched.queues.queue import AT_LIMIT, PASSED, PROPOSED, USER_WAITS, Offer
 from capsched.queues.quota import LeafQuota
+from capsched.queues.users import user_of
 
 NEXT_REQUEST: Final = 4  # one more outcome, which never leaves this layer
 
@@ -76,10 +77,7 @@ class RoomOffer(Offer):
     def _try_request(self, ask: Ask, quota: LeafQuota, headroom: Vector, excess: Vector) -> int:
         if not self.continue_looking and not self.wants_another(ask):
             return NEXT_REQUEST
-        within_reach = headroom
-        if self.continue_looking and ask.app.reservations:
-            within_reach = headroom.plus(ask.app.stake(self.partition).reserved)
-        if not self.gauge.fits(ask.size, within_reach):
+        if not (self.gauge.fits(ask.size, headroom) or self._could_trade_up(ask, headroom)):
             if not self.is_worth_saving_for(ask):
                 return NEXT_REQUEST
             self.partition.blocker = quota.blocker = ask.app
@@ -89,6 +87,11 @@ class RoomOffer(Offer):
             if not self.borrowing_partition and gates.queue_obstacle(quota, growth) is not None:
                 return PASSED
         return self.find_place(ask, quota, headroom, excess)
+
+    def _could_trade_up(self, ask: Ask, headroom: Vector) -> bool:
+        """Whether the container fits once the application gives up its reservations."""
+        reserved = ask.app.stake(self.partition).reserved
+        return self.continue_looking and self.gauge.fits(ask.size, headroom.plus(reserved))
 
     def is_worth_saving_for(self, ask: Ask) -> bool:
         return True
@@ -137,7 +140,7 @@ class RoomOffer(Offer):
         if self.instead_of is not None:
             growth = ZERO
         if not leaf.users.unlimited:
-            user = leaf.users.by_name[ask.app.user]
+            user = user_of(ask.app)
             used = user.accounts[quota.partition.index].used
             limit = leaf.users.weighted(leaf.users.limit(quota, self.borrowing_partition), user)
             if leaf.users.exceeds(

@@ -60,6 +60,7 @@ class Audit:
     def _tally(self, app: App) -> None:
         leaf, totals = leaf_of(app), self._totals
         accounts = leaf.users.by_name[app.user].accounts
+        self._expect(app.owner is leaf.users.by_name[app.user], f"{app.name}: its user")
         for allocation in [*app.containers, *app.reservations]:
             index, size = allocation.node.partition.index, allocation.size
             kind = "used" if allocation.running else "reserved"

@@ -44,7 +44,7 @@ class Engine:
         if name in self._sort_keys:
             return ordering.ByKey(self._sort_keys[name])
         if name != "fair":
-            return ordering.OrderingPolicy() if name == "fifo" else ordering.FifoForPending()
+            return ordering.FIFO if name == "fifo" else ordering.FifoForPending()
         if self.cluster.minimum.memory == 0:
             return ordering.FairByShare(self.cluster)
         return ordering.Fair(queue.size_based_weight)

@@ -14,6 +14,7 @@ from capsched.model import reasons
 from capsched.model.application import (
     AM_PRIORITY,
     KILLED,
+    NO_PLACES,
     NOT_RUNNABLE,
     Allocation,
     App,
@@ -31,6 +32,7 @@ from capsched.queues.parallel import ParallelLimits
 from capsched.queues.placement import Placement, place
 from capsched.queues.queue import DRAINING, STOPPED, Queue
 from capsched.queues.tree import QueueTree
+from capsched.queues.users import user_of
 
 
 @final
@@ -225,7 +227,7 @@ class Lifecycle:
         leaf = leaf_of(app)
         ended = self._end_attempt(app, False)
         self.parallel.wake()
-        leaf.finish_application(app)
+        leaf.finish_application(app, user_of(app))
         app.stage, app.ended = stage, self._cluster.now
         del self.apps[app]
         self._cluster.stop_timer(app.deadline)
@@ -245,7 +247,7 @@ class Lifecycle:
         if app.am is not None:
             app.am = Ask(app, 0, app.am.shape, app.am.partition, AM_PRIORITY)
         if not keep_containers:
-            app.blacklist, app.members_done = frozenset(), 0
+            app.blacklist, app.members_done = NO_PLACES, 0
         self._start_attempt(app)
         if keep_containers:
             self._tell_headroom(app)
@@ -261,30 +263,32 @@ class Lifecycle:
         admission.check_queue_has_place(target, app.user)
 
         self._gangs.release_all(app)
+        in_source = user_of(app)
         if target is not source:
             target.submit_application(app)
+        in_target = user_of(app)
         for allocation in [*app.containers, *app.reservations]:
             partition = allocation.node.partition
-            source.completed_container(app, partition, allocation.size)
-            target.allocate_resource(app, partition, allocation.size)
+            source.completed_container(in_source, partition, allocation.size)
+            target.allocate_resource(in_target, partition, allocation.size)
             if not allocation.running:
-                source.count_reservation(app, partition, allocation.size, -1)
-                target.count_reservation(app, partition, allocation.size, 1)
-        app.queue, runnable = source, app.stage != NOT_RUNNABLE
+                source.count_reservation(in_source, partition, allocation.size, -1)
+                target.count_reservation(in_target, partition, allocation.size, 1)
+        app.queue, app.owner, runnable = source, in_source, app.stage != NOT_RUNNABLE
         self._leave_line(app)
-        app.queue = target
+        app.queue, app.owner = target, in_target
         self.parallel.enter(app, runnable)
         for ask in app.asks:
             source.count_demand(ask, -ask.count)
             target.count_demand(ask, ask.count)
         if target is source:
-            source.users.stops_asking(source.users.by_name[app.user], app)
+            source.users.stops_asking(in_source, app)
         else:
-            source.finish_application(app)
+            source.finish_application(app, in_source)
         if len(self._cluster.partitions) > 1:
             app.stakes[0].requested = False  # a side effect of Hadoop's check of partitions
         if app.asks:
-            target.users.starts_asking(target.users.by_name[app.user], app)
+            target.users.starts_asking(in_target, app)
         self.parallel.wake()
         self._dynamic.applications_changed(source)
         self._dynamic.applications_changed(target)

@@ -14,6 +14,7 @@ from capsched.model.reasons import Reason
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import leaf_of
 from capsched.queues.quota import LeafQuota
+from capsched.queues.users import user_of
 
 
 def obstacle(engine: Engine, app: App) -> Obstacle | None:
@@ -40,7 +41,7 @@ def obstacle(engine: Engine, app: App) -> Obstacle | None:
 def _before_activation(engine: Engine, app: App) -> Obstacle:
     leaf, am = leaf_of(app), app.am
     if am is not None:
-        user, quota = leaf.users.by_name[app.user], leaf.books[am.partition.index]
+        user, quota = user_of(app), leaf.books[am.partition.index]
         limit = leaf.am_gate.user_limit(am.partition, user.weight)
         code = leaf.am_gate.obstacle(app, am, limit)
         if code == reasons.USER_AM_LIMIT:

@@ -17,6 +17,7 @@ from capsched.model.resource import Resource
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import formulas
 from capsched.queues.quota import Quota
+from capsched.queues.users import user_of
 
 _MOST_QUEUES_NAMED: Final = 3
 _SHOWN_IN_GIB: Final = 10 * 1024
@@ -49,7 +50,7 @@ class _Details:
         self._wait, self._found = wait, wait.obstacle
         self._leaf, self._books = wait.leaf, wait.books
         self._calculator, self._config = wait.books.calculator, wait.engine.tree.config
-        self._user = wait.leaf.users.by_name[wait.app.user]
+        self._user = user_of(wait.app)
         self._root = wait.books.path()[-1]
 
         # Only the resources that are short are shown, where that can be told.

@@ -30,6 +30,7 @@ from capsched.queues.formulas import NO_FACTOR
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.queue import Queue
 from capsched.queues.quota import Quota
+from capsched.queues.users import user_of
 
 # Numbers that people would write: to a hundredth below 2, and two digits from there on.
 _FACTORS: Final = (
@@ -125,7 +126,7 @@ def _factor_in_use(wait: Wait) -> float:
     calculator, total = books.calculator, books.partition.total
     wanted = found.used.plus(found.needed) if found.kind == "cap" else found.used
     capacity = calculator.greater(total, books.capacity, calculator.step)
-    weight = wait.leaf.users.by_name[wait.app.user].weight or 1.0
+    weight = user_of(wait.app).weight or 1.0
     return round(calculator.divide(total, wanted, capacity) / weight, 5)
 
 

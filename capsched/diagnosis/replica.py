@@ -12,6 +12,7 @@ from capsched.core.lifecycle import Submission
 from capsched.diagnosis.snapshot import ApplicationState, RequestState, Snapshot
 from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING, App, Ask
 from capsched.queues.leaf import leaf_of
+from capsched.queues.users import user_of
 
 
 class Replica:
@@ -125,7 +126,7 @@ class Replica:
         leaf = leaf_of(app)
         leaf.roster.use_changed(app)
         leaf.roster.catch_up()
-        user = leaf.users.by_name[app.user]
+        user = user_of(app)
         if state.is_asking:  # only a user with an active application can begin to
             leaf.users.count_applications(user, 0, 1)
             leaf.users.starts_asking(user, app)

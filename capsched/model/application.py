@@ -20,6 +20,7 @@ FINISHED: Final = 3
 KILLED: Final = 4
 
 AM_PRIORITY: Final = -(2**40)
+NO_PLACES: Final[frozenset[str]] = frozenset()
 
 
 class Home:
@@ -75,6 +76,7 @@ class App(Ranked):
         self.user = user
         self.groups = groups
         self.queue = queue
+        self.owner: object = None  # its user's record in that queue
         self.priority = 0
         self.stage = NOT_RUNNABLE
         self.attempt = number  # rises with each start of any attempt in the cluster
@@ -93,7 +95,7 @@ class App(Ranked):
         self.awaits_am = False
         self.asks: list[Ask] = []  # with containers outstanding, in the order they are served
         self.early_asks: list[Ask] = []  # made before the AM ran
-        self.blacklist: frozenset[str] = frozenset()
+        self.blacklist = NO_PLACES
         self.stakes: list[Stake] = [Stake()]
         self.containers: dict[Allocation, None] = {}
         self.reservations: dict[Allocation, None] = {}

@@ -45,6 +45,8 @@ class Ranking(Generic[T]):
         low, high = 0, len(items)
         if high == 0 or items[0] is item:
             return 0
+        if items[high - 1].precedes(item):  # a newcomer, or the queue that was just served
+            return high
         while low < high:
             middle = (low + high) >> 1
             if items[middle].precedes(item):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 UNLIMITED: Final = 2**60
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)  # the garbage collector need not follow millions of them
 class Vector:
     """Memory, cores, then the other resources in the catalog's order. Missing ones are zero.
 
@@ -54,6 +57,9 @@ class Vector:
             self.others = _combine(self.others, amount.others, -1)
 
     def add_times(self, amount: Vector, count: int) -> None:
+        if count == -1:  # compiled code multiplies negative numbers slowly
+            self.subtract(amount)
+            return
         self.memory += amount.memory * count
         self.vcores += amount.vcores * count
         if len(amount.others):

@@ -15,7 +15,7 @@ from capsched.model.ranking import Lane, Lanes
 from capsched.model.vector import Vector
 from capsched.queues import formulas
 from capsched.queues.quota import LeafQuota
-from capsched.queues.users import User, Users
+from capsched.queues.users import User, Users, user_of
 
 
 @final
@@ -88,7 +88,7 @@ class AmGate:
 
     def obstacle(self, app: App, am: Ask, user_limit: Vector) -> str | None:
         """The limit that keeps this AM from starting. The first one always starts."""
-        account = self._users.by_name[app.user].accounts[am.partition.index]
+        account = user_of(app).accounts[am.partition.index]
         if self._is_exempt(account.quota):
             return None
         if not self._queue_admits(account.quota, am.charge.size):
@@ -121,7 +121,7 @@ class AmGate:
         limits: dict[Partition, Vector] = {}
         while index < len(heads):
             app = heads[index]
-            am, user = app.am, self._users.by_name[app.user]
+            am, user = app.am, user_of(app)
             assert am is not None
             if not self._queue_admits(self._quotas[am.partition.index], am.charge.size):
                 if not self._queue_admits_any():

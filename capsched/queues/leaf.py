@@ -14,12 +14,12 @@ from capsched.model.ranking import Turns
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import capacities, formulas
 from capsched.queues.activation import AmGate
-from capsched.queues.ordering import OrderingPolicy
+from capsched.queues.ordering import FIFO, OrderingPolicy
 from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import AT_LIMIT, PASSED, RUNNING, STOPPED, USER_WAITS, Offer, Queue
 from capsched.queues.quota import LeafQuota, Quota
 from capsched.queues.roster import Roster
-from capsched.queues.users import Account, User, Users
+from capsched.queues.users import Account, User, Users, user_of
 
 _AFTER_SIBLINGS: Final = 2**32
 
@@ -45,8 +45,8 @@ class LeafQueue(Queue):
         self.books: list[LeafQuota] = []  # `quotas`, by their own type
         self.users = Users(cluster, self.books)
         self.am_gate = AmGate(cluster.calculator, self.books, self.users)
-        self.roster = Roster(self.users)
-        self.pending_policy = OrderingPolicy()
+        self.roster = Roster()
+        self.pending_policy = FIFO
         self.members: dict[App, None] = {}
         self.max_applications = -1  # -1: no limit
         self.max_applications_per_user = -1
@@ -143,9 +143,8 @@ class LeafQueue(Queue):
 
     def submit_application(self, app: App) -> None:
         """Take in an application that has passed admission."""
-        app.queue = self
+        app.queue, app.owner = self, self.users.join(app.user)
         self.members[app] = None
-        self.users.join(app.user)
         queue: Queue | None = self
         while queue is not None:
             queue.applications += 1
@@ -153,7 +152,7 @@ class LeafQueue(Queue):
 
     def submit_application_attempt(self, app: App) -> None:
         """Line up a runnable application behind the AM limits."""
-        user, am = self.users.by_name[app.user], app.am
+        user, am = user_of(app), app.am
         self._count(user, 1, 1, 0)
         if am is None:
             self._activate(app, user)
@@ -168,7 +167,7 @@ class LeafQueue(Queue):
         self.am_gate.update_limits(self.available)
         if self.am_gate.count:
             for app in self.am_gate.admit():
-                self._activate(app, self.users.by_name[app.user])
+                self._activate(app, user_of(app))
 
     def _activate(self, app: App, user: User) -> None:
         self._count(user, 0, -1, 1)
@@ -180,7 +179,7 @@ class LeafQueue(Queue):
         self.cluster.record("activated", app)
 
     def finish_application_attempt(self, app: App) -> None:
-        user, am = self.users.by_name[app.user], app.am
+        user, am = user_of(app), app.am
         if app.stage == ACTIVE:
             self.roster.remove(app)
             self._count(user, -1, 0, -1)
@@ -192,8 +191,7 @@ class LeafQueue(Queue):
         app.stage = NOT_RUNNABLE
         self.activate_applications()
 
-    def finish_application(self, app: App) -> None:
-        user = self.users.by_name[app.user]
+    def finish_application(self, app: App, user: User) -> None:
         self.users.stops_asking(user, app)
         self.users.leave(user)
         del self.members[app]
@@ -242,18 +240,18 @@ class LeafQueue(Queue):
         elif quota.listed:
             quota.delist()
 
-    def allocate_resource(self, app: App, partition: Partition, size: Vector) -> None:
+    def allocate_resource(self, user: User, partition: Partition, size: Vector) -> None:
         self.books[partition.index].charge(size, 1)
         if self._rotates_ties:
             self.books[partition.index].go_last(_AFTER_SIBLINGS + self.cluster.serial())
-        self.users.charge(self.users.by_name[app.user], partition, size, 1)
+        self.users.charge(user, partition, size, 1)
 
-    def completed_container(self, app: App, partition: Partition, size: Vector) -> None:
+    def completed_container(self, user: User, partition: Partition, size: Vector) -> None:
         self.books[partition.index].charge(size, -1)
-        self.users.charge(self.users.by_name[app.user], partition, size, -1)
+        self.users.charge(user, partition, size, -1)
 
-    def count_reservation(self, app: App, partition: Partition, size: Vector, sign: int) -> None:
-        self.users.by_name[app.user].reservations += sign
+    def count_reservation(self, user: User, partition: Partition, size: Vector, sign: int) -> None:
+        user.reservations += sign
         quota: Quota | None = self.books[partition.index]
         while quota is not None:
             quota.reserved.add_times(size, sign)
@@ -266,7 +264,7 @@ class LeafQueue(Queue):
 
     def headroom(self, app: App) -> Vector:
         """What the application may still take, over the partitions that it has asked for."""
-        user, total = self.users.by_name[app.user], Vector()
+        user, total = user_of(app), Vector()
         for quota in self.requested_books(app):
             partition = quota.partition
             limit = self.available if partition.index == 0 else quota.maximum
@@ -291,8 +289,8 @@ class LeafQueue(Queue):
 
     def assign_containers(self, quota: Quota, limit: Vector, offer: Offer) -> int:
         books = cast(LeafQuota, quota)
-        if not self.roster.everyone.items:
-            return PASSED
+        if self.runnable_applications == self.pending_applications:
+            return PASSED  # none is active
         self.catch_up()
         self.roster.catch_up()
         total, gauge = self.cluster.total, offer.gauge
@@ -339,7 +337,7 @@ class LeafQueue(Queue):
         turns = Turns(asked.asking.heads)
         waiting: list[User] | None = None  # for a gang of theirs
         while (app := turns.next()) is not None and (stop_at is None or app.precedes(stop_at)):
-            user = self.users.by_name[app.user]
+            user = user_of(app)
             account = user.accounts[books.partition.index]
             if waiting is not None and user in waiting:
                 continue

@@ -82,4 +82,5 @@ class ByKey(OrderingPolicy):
         app.serial = app.number
 
 
+FIFO: Final = OrderingPolicy()
 BUILT_IN: Final = ("fifo", "fair", "fifo-for-pending-apps")

@@ -6,17 +6,16 @@ from typing import final
 
 from capsched.model.application import ACTIVE, App
 from capsched.model.ranking import Ranking
-from capsched.queues.ordering import OrderingPolicy
-from capsched.queues.users import Users
+from capsched.queues.ordering import FIFO, OrderingPolicy
+from capsched.queues.users import user_of
 
 
 @final
 class Roster:
     """Ranks follow use only when the order is next needed, as Hadoop's do."""
 
-    def __init__(self, users: Users) -> None:
-        self._users = users
-        self.policy = OrderingPolicy()
+    def __init__(self) -> None:
+        self.policy = FIFO
         self.everyone: Ranking[App] = Ranking()
         self._outdated: list[App] = []
 
@@ -53,7 +52,7 @@ class Roster:
                 self.set_asking(app, index, asking)
 
     def set_asking(self, app: App, partition_index: int, asking: bool) -> None:
-        account = self._users.by_name[app.user].accounts[partition_index]
+        account = user_of(app).accounts[partition_index]
         stake = app.stakes[partition_index]
         if asking:
             stake.kind = app.kind()
@@ -83,7 +82,7 @@ class Roster:
             self._outdated.append(app)
 
     def catch_up(self) -> None:
-        while self._outdated:
+        while self.policy.follows_use and self._outdated:
             app = self._outdated.pop()
             app.needs_ranking = False
             self._unrank(app)

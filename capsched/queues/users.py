@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import cast, final
 
 from capsched.model.application import App
 from capsched.model.cluster import Cluster
@@ -71,6 +71,10 @@ class User:
 
     def only_waits(self) -> bool:
         return self.pending_applications > 0 and self.active_applications == 0
+
+
+def user_of(app: App) -> User:
+    return cast(User, app.owner)
 
 
 @final

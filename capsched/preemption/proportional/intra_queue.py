@@ -15,6 +15,7 @@ from capsched.preemption.verdict import Verdict
 from capsched.queues.formulas import remaining
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.ordering import Fair
+from capsched.queues.users import user_of
 
 
 @final
@@ -90,7 +91,7 @@ class IntraQueue:
         surveyed: dict[App, _App] = {}
         for app in apps:
             if app.user not in users:
-                user = leaf.users.by_name[app.user]
+                user = user_of(app)
                 account = user.accounts[partition.index]
                 users[app.user] = _User(
                     account.used, account.am_used, leaf.users.weighted(limit, user)

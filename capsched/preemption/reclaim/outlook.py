@@ -11,13 +11,12 @@ from capsched.allocation.ledger import Ledger
 from capsched.model.application import Allocation, App, Ask
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
-from capsched.queues.leaf import leaf_of
 from capsched.queues.quota import Quota
-from capsched.queues.users import Account
+from capsched.queues.users import Account, user_of
 
 
 def account_of(app: App, node_partition_index: int) -> Account:
-    return leaf_of(app).users.by_name[app.user].accounts[node_partition_index]
+    return user_of(app).accounts[node_partition_index]
 
 
 @final
