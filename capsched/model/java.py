@@ -42,6 +42,14 @@ def to_long(value: float) -> int:
     return int(value)
 
 
+def round_half_up(value: float) -> int:
+    """Java's Math.round. Adding a half first would carry 0.49999999999999994 up to 1."""
+    if not math.isfinite(value):
+        return to_long(value)
+    whole = math.floor(value)
+    return whole + 1 if value - whole >= 0.5 else whole
+
+
 def string_hash(text: str) -> int:
     code = 0
     for character in text:

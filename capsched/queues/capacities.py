@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from capsched.config.schema import Capacity, PartitionShare, Percent, Weight
-from capsched.model.java import divide, float32, ratio32, to_long
+from capsched.model.java import divide, float32, ratio32, round_half_up, to_long
 from capsched.model.quantity import UNITS
 from capsched.model.vector import UNLIMITED, ZERO, Vector, from_values
 from capsched.queues.quota import Quota
@@ -274,9 +274,7 @@ class _Column:
         if kind is Percent:
             return _floor(total * (of_total * value / 100.0))
         part = divide(value, self._weights)
-        return float(
-            to_long(_floor((to_share if part == 1.0 else total * (of_total * part)) + 0.5))
-        )
+        return float(round_half_up(to_share if part == 1.0 else total * (of_total * part)))
 
 
 def _floor(value: float) -> float:

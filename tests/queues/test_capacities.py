@@ -92,3 +92,11 @@ def test_only_the_dominant_calculator_counts_cores():
     task = Resource(memory="1Gi", vcores=4)
     assert running(cluster(HALVES, 8), 8, task).running == 8
     assert running(cluster(HALVES, 8, resource_calculator="dominant"), 8, task).running == 2
+
+
+def test_a_weight_that_comes_to_just_under_half_a_megabyte_rounds_down():
+    # 49 GiB × (1 MiB / 49 GiB) / 2 is 0.49999999999999994
+    queues = {name: {"capacity": "1w"} for name in "ab"}
+    queues["c"] = {"capacity": "[memory=50175,vcores=1]"}
+    scheduler = cluster(queues, 49, legacy_queue_mode={"enabled": False})
+    assert memory(scheduler, "capacity", "a", "b", "c") == [0, 0, 50175]
