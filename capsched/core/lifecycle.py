@@ -14,6 +14,7 @@ from capsched.model import reasons
 from capsched.model.application import (
     AM_PRIORITY,
     KILLED,
+    NEVER,
     NO_PLACES,
     NOT_RUNNABLE,
     Allocation,
@@ -266,6 +267,7 @@ class Lifecycle:
         in_source = user_of(app)
         if target is not source:
             target.submit_application(app)
+            app.offered, app.active_since = False, NEVER  # the new leaf has yet to look at it
         in_target = user_of(app)
         for allocation in [*app.containers, *app.reservations]:
             partition = allocation.node.partition

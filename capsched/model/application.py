@@ -21,6 +21,7 @@ KILLED: Final = 4
 
 AM_PRIORITY: Final = -(2**40)
 NO_PLACES: Final[frozenset[str]] = frozenset()
+NEVER: Final = 2**60  # later than any refresh of a leaf
 
 
 class Home:
@@ -81,7 +82,7 @@ class App(Ranked):
         self.stage = NOT_RUNNABLE
         self.attempt = number  # rises with each start of any attempt in the cluster
         self.recovering = False
-        self.active_since = 2**60  # by its leaf's count of refreshes
+        self.active_since = NEVER  # by its leaf's count of refreshes
         self.offered = False  # whether it has had a turn
         self.submitted = submitted
         self.started: float | None = None

@@ -82,3 +82,16 @@ def test_a_users_max_parallel_apps_spans_queues_and_killing_a_waiter_frees_no_pl
     scheduler.kill_application(job(scheduler))
     apps = [job(scheduler, 1, queue="b", user=user) for user in ("alice", "bob")]
     assert codes(apps) == ["max-parallel-apps", None]
+
+
+def test_a_request_after_a_move_does_not_make_the_new_leaf_count_its_waiting_users():
+    target = {"capacity": 50, "minimum-user-limit-percent": 25}
+    queues = {"a": {"capacity": 50}, "b": target}
+    scheduler = cluster(queues, 16, maximum_am_resource_percent=0.5)
+    moved = job(scheduler, am=gib(5))
+    scheduler.node_update("n1")
+    job(scheduler, am=gib(1), queue="b", user="bob")
+    scheduler.move_application(moved, "b")
+    moved.request(gib(1))
+    assert codes([moved]) == ["user-am-limit"]
+    assert scheduler.queue("b").users["bob"].am_limit.memory == 4096  # half that if alice counted
