@@ -50,7 +50,7 @@ class Allocator:
             self._review_on_heartbeat(node.reservation)
             return
         offer.partition = node.partition
-        assigned = anywhere = 0
+        assigned = anywhere = failed = 0
         while node.schedulable and offer.gauge.fits(self._cluster.minimum, node.free):
             offer.node = node
             if not self._ask_queues(offer, False) and (
@@ -65,7 +65,11 @@ class Allocator:
             anywhere += offer.locality == ANYWHERE
             if offer.reserves or anywhere >= self._most_anywhere:
                 return
-            if assigned >= self._most and (self._most != -1 or not accepted):
+            if self._most != -1 and assigned >= self._most:
+                return
+            # Others wait out their locality delays meanwhile. After that Hadoop loops for ever.
+            failed = 0 if accepted else failed + (offer.locality != ANYWHERE)
+            if failed > len(self._cluster.nodes):
                 return
 
     def _passes_last_check(self, offer: RoomOffer) -> bool:

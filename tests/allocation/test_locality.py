@@ -2,6 +2,7 @@
 
 import pytest
 
+from capsched import Resource
 from tests.builders import cluster, gib, job, only, settle
 
 
@@ -95,3 +96,23 @@ def test_a_node_filter_that_fails_refuses_that_node(caplog):
     job(scheduler).request(gib(1), 3, node_filter={"n1": False, "n3": True}.__getitem__)
     assert [container.node for container in settle(scheduler)] == ["n3"]
     assert "node_filter failed on node n2" in caplog.text
+
+
+def test_an_unlimited_heartbeat_outlasts_a_proposal_that_fails_but_still_ends():
+    leaves = {"x": {"capacity": 50, "maximum-capacity": 50}, "y": {"capacity": 50}}
+    queues = {
+        "a": {"capacity": 50},
+        "b": {"capacity": 50, "maximum-capacity": 50, "queues": leaves},
+    }
+    unlimited = {"maximum-container-assignments": -1}
+    scheduler = cluster(queues, resource_calculator="dominant", per_node_heartbeat=unlimited)
+    for number in "12":
+        scheduler.add_node(f"n{number}", Resource(memory="8Gi", vcores=8), rack=f"/r{number}")
+    job(scheduler, 1, gib(7), queue="y")
+    scheduler.node_update("n2")
+    job(scheduler, queue="x").request(gib(2), nodes=["n1"])  # within x's maximum, but not b's
+    patient = job(scheduler)
+    patient.request(gib(1), 2, nodes=["n2"])
+    assert scheduler.node_update("n1") == list(patient.containers) != []
+    scheduler.finish_application(patient)
+    assert scheduler.node_update("n1") == []  # Hadoop never returns from this one
