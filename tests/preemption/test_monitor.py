@@ -281,3 +281,18 @@ def test_on_a_yarn_file_reclaim_takes_no_more_than_the_user_may_use(write):
     claimant = running(scheduler, 8)
     assert len(run_until(scheduler, 300)) == claimant.running == 3  # 2 GiB, and one over
     assert claimant.reason.code == "user-limit"
+
+
+def test_within_a_queue_the_user_limit_of_another_partition_can_spare_an_application():
+    fast = {"accessible-node-labels": {"fast": {"capacity": 100}}}
+    within = {"enabled": True, "max-allowable-limit": 1}
+    policy = {**AT_ONCE, "intra-queue-preemption": within}
+    queues = only(minimum_user_limit_percent=50, **fast)
+    scheduler = cluster(queues, 8, root=fast, preemption=policy)
+    scheduler.add_node("f1", gib(16), partition="fast")
+    for user in ("alice", "bob"):
+        app = running(scheduler, 8, user=user)
+        app.request(gib(1), 16, priority=2, partition="fast")
+        settle(scheduler)
+    # Alice's containers in `fast` come up first, and her 8 GiB on n1 are within her limit there.
+    assert {victim.node for victim in victims(scheduler)} == {"f1"}

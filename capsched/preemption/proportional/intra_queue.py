@@ -15,6 +15,7 @@ from capsched.preemption.verdict import Verdict
 from capsched.queues.formulas import remaining
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.ordering import Fair
+from capsched.queues.quota import Quota
 from capsched.queues.users import user_of
 
 
@@ -60,6 +61,7 @@ class IntraQueue:
         self._calculator = leaf.cluster.calculator
         self._limit_first = settings.intra_queue_order == "userlimit_first"
         self._apps: list[_App] = []  # the least deserving first
+        self._limits: dict[str, Vector] = {}  # of each user, with AMs
 
     def _compare(self, left: Vector, right: Vector) -> int:
         return self._calculator.compare(self._leaf.cluster.total, left, right)
@@ -93,9 +95,8 @@ class IntraQueue:
             if app.user not in users:
                 user = user_of(app)
                 account = user.accounts[partition.index]
-                users[app.user] = _User(
-                    account.used, account.am_used, leaf.users.weighted(limit, user)
-                )
+                own = self._limits[app.user] = leaf.users.weighted(limit, user)
+                users[app.user] = _User(account.used, account.am_used, own)
             stake, am = app.stake(partition), ZERO
             if app.am is not None and app.am.partition is partition and not app.awaits_am:
                 am = app.am.charge.size
@@ -182,7 +183,7 @@ class IntraQueue:
             if self._calculator.compare(self._partition.total, entry.gives, container.size) > 0:
                 entry.gives = entry.gives.minus(container.size)
 
-    def take(self) -> None:
+    def take(self, plans: dict[Quota, IntraQueue]) -> None:
         total = Vector()
         for entry in self._apps:
             total.add(entry.gives)
@@ -190,19 +191,22 @@ class IntraQueue:
         kept = {entry.user: entry.user.used.copy() for entry in self._apps}
         for entry in self._apps:
             if not entry.gives.is_zero():
-                self._take_from(entry, wanted, kept[entry.user])
+                self._take_from(entry, wanted, kept[entry.user], plans)
 
-    def _take_from(self, entry: _App, wanted: Wanted, kept: Vector) -> None:
+    def _take_from(
+        self, entry: _App, wanted: Wanted, kept: Vector, plans: dict[Quota, IntraQueue]
+    ) -> None:
         selection, user, settings = self._selection, entry.user, self._settings
         why = f"{entry.app.name} is over its share of {self._leaf.path}, by user limit and priority"
         verdict = Verdict(entry.gives_to, why, self._leaf.cluster.now, settings.grace_period)
         for container in least_important_first(entry.app):
             if container.is_am or container in selection.chosen:
                 continue
-            if container.node.partition is not self._partition:
-                continue
+            # Hadoop holds the use in this partition to the limit in the container's, if it has one.
+            plan = plans.get(self._leaf.quotas[container.node.partition.index])
+            limit = None if plan is None else plan._limits.get(entry.app.user)
             after = kept.plus(user.am_used).minus(container.size)
-            if self._limit_first and self._compare(after, user.limit.plus(user.am_used)) <= 0:
+            if self._limit_first and limit is not None and self._compare(after, limit) <= 0:
                 return
             if selection.is_surplus(container) and selection.take(
                 container, wanted, verdict, settings.intra_queue_conservative_drf

@@ -186,19 +186,20 @@ class ProportionalRound:
                 selection.add(member, wanted, verdict)
 
     def _within_queues(self) -> None:
-        plans: dict[Share, IntraQueue] = {}
+        plans: dict[Quota, IntraQueue] = {}
         for division in self._divisions:
             for share in division.underserved:
                 leaf = share.quota.queue
                 if isinstance(leaf, LeafQueue):
-                    plans[share] = IntraQueue(leaf, share, self._settings, self.selection)
-                    plans[share].plan(self._live)
+                    plans[share.quota] = IntraQueue(leaf, share, self._settings, self.selection)
+                    plans[share.quota].plan(self._live)
         for container in self.selection.chosen:
-            if self._share_of(container) in plans:
-                plans[self._share_of(container)].count_as_obtained(container)
-        for share, plan in plans.items():
-            if not (share.disabled or share.quota.queue.inherited.disable_intra_queue_preemption):
-                plan.take()
+            if (quota := self._share_of(container).quota) in plans:
+                plans[quota].count_as_obtained(container)
+        for quota, plan in plans.items():
+            disabled = quota.queue.inherited.disable_intra_queue_preemption
+            if not (disabled or self._shares[quota].disabled):
+                plan.take(plans)
 
 
 def _leaves_in_hash_order(queue: Queue) -> list[LeafQueue]:
