@@ -21,6 +21,7 @@ HOT = {
     "preemption": "monitor verdict",
     "preemption/proportional": "policy selection shares",
     "core": "engine lifecycle",
+    "handles": "container desk",
 }
 WANTED = os.environ.get("CAPSCHED_BUILD", "")
 

@@ -16,10 +16,12 @@ from capsched.core.engine import Engine, SortKey
 from capsched.core.lifecycle import Submission
 from capsched.diagnosis.explain import explain
 from capsched.diagnosis.explanation import Explanation
-from capsched.handles import Application, Container, Desk, Event, Eviction, Request, eviction_of
-from capsched.model.application import FINISHED, KILLED, Allocation, App
+from capsched.handles import Application, Container, Event, Eviction, Request
+from capsched.handles.desk import Desk
+from capsched.handles.events import eviction_of
+from capsched.model.application import FINISHED, KILLED, App
 from capsched.model.errors import InvalidCall
-from capsched.model.node import DEFAULT_RACK, Node, Partition
+from capsched.model.node import DEFAULT_RACK, Partition
 from capsched.model.resource import Resource
 from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import Queue
@@ -82,16 +84,16 @@ class CapacityScheduler:
 
     def resize_node(self, name: str, resource: Resource) -> None:
         """Its containers keep running, even if they no longer fit."""
-        self._engine.resize_node(self._node(name), arguments.resource("resource", resource))
+        self._engine.resize_node(self._desk.node(name), arguments.resource("resource", resource))
         self._desk.deliver()
 
     def set_node_schedulable(self, name: str, schedulable: bool) -> None:
         """Close a node to new containers, or open it. It still counts towards capacities."""
-        self._engine.set_schedulable(self._node(name), bool(schedulable))
+        self._engine.set_schedulable(self._desk.node(name), bool(schedulable))
 
     def remove_node(self, name: str) -> list[Container]:
         """Returns the containers lost, with those of any gang that fell below its minimum."""
-        return self._hand_over(self._engine.remove_node(self._node(name)))
+        return self._desk.hand_over(self._engine.remove_node(self._desk.node(name)))
 
     # Applications
 
@@ -211,16 +213,16 @@ class CapacityScheduler:
             raise InvalidCall(f"{request!r} is not a request for a task of {app.name}")
         allocation = self._engine.lifecycle.recover(
             app,
-            self._node(node),
+            self._desk.node(node),
             arguments.resource("resource", resource),
             bool(is_am),
             None if request is None else request._ask,
         )
-        return self._hand_over([allocation])[0]
+        return self._desk.hand_over([allocation])[0]
 
     def release(self, container: Container, *, done: bool = True) -> None:
         """Give back a container. A gang's member that is not `done` has to be replaced."""
-        self._engine.lifecycle.release(self._running(container), bool(done))
+        self._engine.lifecycle.release(self._desk.running(container), bool(done))
         self._desk.deliver()
 
     def finish_application(self, application: Application) -> None:
@@ -252,11 +254,12 @@ class CapacityScheduler:
 
     def node_update(self, name: str) -> list[Container]:
         """One YARN heartbeat. Returns the new containers."""
-        return self._hand_over(self._engine.node_update(self._node(name)))
+        desk = self._desk
+        return desk.hand_over(self._engine.node_update(desk.node(name)))
 
     def schedule(self) -> list[Container]:
         """Place all that can be placed now. Returns the new containers, AMs included."""
-        return self._hand_over(self._engine.schedule())
+        return self._desk.hand_over(self._engine.schedule())
 
     # Time
 
@@ -275,7 +278,7 @@ class CapacityScheduler:
 
         Returns the containers that this ended.
         """
-        return self._hand_over(self._engine.advance(arguments.seconds("now", now, self.now)))
+        return self._desk.hand_over(self._engine.advance(arguments.seconds("now", now, self.now)))
 
     def plan_preemption(self) -> list[Eviction]:
         """Whom the monitor would warn if it ran now. Nothing changes."""
@@ -284,11 +287,11 @@ class CapacityScheduler:
 
     def protect(self, container: Container, protected: bool = True) -> None:
         """Keep a container from preemption, or allow it again."""
-        self._engine.monitor.protect(self._running(container), bool(protected))
+        self._engine.monitor.protect(self._desk.running(container), bool(protected))
 
     def expect_release(self, container: Container) -> None:
         """Say that a container is shutting down, so that reclaim evicts no other in its place."""
-        self._engine.monitor.expect_release(self._running(container))
+        self._engine.monitor.expect_release(self._desk.running(container))
 
     # Looking
 
@@ -316,7 +319,7 @@ class CapacityScheduler:
         return sorted(self._engine.cluster.partitions)
 
     def node(self, name: str) -> NodeStatus:
-        return status.node_status(self._engine.cluster.catalog, self._node(name))
+        return status.node_status(self._engine.cluster.catalog, self._desk.node(name))
 
     def nodes(self) -> list[NodeStatus]:
         return [self.node(name) for name in self._nodes]
@@ -347,24 +350,6 @@ class CapacityScheduler:
         faults = Audit(self._engine).run()
         if faults:
             raise AssertionError("\n".join(faults))
-
-    def _hand_over(self, allocations: list[Allocation]) -> list[Container]:
-        self._desk.deliver()
-        return list(map(Container, allocations))
-
-    def _node(self, name: str) -> Node:
-        try:
-            return self._nodes[name]
-        except (KeyError, TypeError):
-            raise InvalidCall(f"there is no node {name}") from None
-
-    def _running(self, container: Container) -> Allocation:
-        if not isinstance(container, Container):
-            raise InvalidCall(f"{container!r} is not a container")
-        allocation = container._allocation
-        if not allocation.running or self._nodes.get(allocation.node.name) is not allocation.node:
-            raise InvalidCall(f"{container!r} is not running under this scheduler")
-        return allocation
 
     def _partition(self, name: str) -> Partition:
         if name not in self.partitions:

@@ -72,20 +72,30 @@ class App(Ranked):
         submitted: float,
     ) -> None:
         super().__init__(number)
+        # What every decision reads comes first, so that it shares a few cache lines.
+        self.queue = queue
+        self.owner: object = None  # its user's record in that queue
+        self.stage = NOT_RUNNABLE
+        self.asks: list[Ask] = []  # with containers outstanding, in the order they are served
+        self.stakes: list[Stake] = [Stake()]
+        self.containers: dict[Allocation, None] = {}
+        self.running = 0  # containers other than the AM
+        self.min_member = 0
+        self.members_done = 0
+        self.blacklist = NO_PLACES
+        self.started: float | None = None
+        self.awaits_am = False
+        self.offered = False  # whether it has had a turn
+
         self.number = number
         self.name = name
         self.user = user
         self.groups = groups
-        self.queue = queue
-        self.owner: object = None  # its user's record in that queue
         self.priority = 0
-        self.stage = NOT_RUNNABLE
         self.attempt = number  # rises with each start of any attempt in the cluster
         self.recovering = False
         self.active_since = NEVER  # by its leaf's count of refreshes
-        self.offered = False  # whether it has had a turn
         self.submitted = submitted
-        self.started: float | None = None
         self.ended: float | None = None
         self.lifetime: float | None = None
         self.deadline: Ranked | None = None  # the timer of its lifetime
@@ -93,18 +103,9 @@ class App(Ranked):
 
         self.am: Ask | None = None
         self.unmanaged_am = False  # it counts towards the AM limits, but runs elsewhere
-        self.awaits_am = False
-        self.asks: list[Ask] = []  # with containers outstanding, in the order they are served
         self.early_asks: list[Ask] = []  # made before the AM ran
-        self.blacklist = NO_PLACES
-        self.stakes: list[Stake] = [Stake()]
-        self.containers: dict[Allocation, None] = {}
         self.reservations: dict[Allocation, None] = {}
-        self.running = 0  # containers other than the AM
         self.preempted = 0
-
-        self.min_member = 0
-        self.members_done = 0
         self.hopeless_at = -1  # the state of the nodes on which the gang is known not to fit
 
         # Memory as of the last re-ranking, which is what Hadoop's fair order goes by.

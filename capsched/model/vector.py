@@ -48,37 +48,35 @@ class Vector:
         self.memory += amount.memory
         self.vcores += amount.vcores
         if len(amount.others):
-            self.others = _combine(self.others, amount.others, 1)
+            self.others = _combine(self.others, amount.others, True)
 
     def subtract(self, amount: Vector) -> None:
         self.memory -= amount.memory
         self.vcores -= amount.vcores
         if len(amount.others):
-            self.others = _combine(self.others, amount.others, -1)
+            self.others = _combine(self.others, amount.others, False)
 
     def add_times(self, amount: Vector, count: int) -> None:
-        if count == -1:  # compiled code multiplies negative numbers slowly
+        if count == 1:
+            self.add(amount)
+        elif count == -1:
             self.subtract(amount)
-            return
-        self.memory += amount.memory * count
-        self.vcores += amount.vcores * count
-        if len(amount.others):
-            self.others = _combine(self.others, amount.others, count)
+        else:
+            self.add(amount.times(count))
 
     def plus(self, amount: Vector) -> Vector:
-        result = self.copy()
-        result.add(amount)
-        return result
+        others = _combine(self.others, amount.others, True) if len(amount.others) else self.others
+        return Vector(self.memory + amount.memory, self.vcores + amount.vcores, others)
 
     def minus(self, amount: Vector) -> Vector:
-        result = self.copy()
-        result.subtract(amount)
-        return result
+        others = _combine(self.others, amount.others, False) if len(amount.others) else self.others
+        return Vector(self.memory - amount.memory, self.vcores - amount.vcores, others)
 
     def times(self, count: int) -> Vector:
-        result = Vector()
-        result.add_times(self, count)
-        return result
+        others = self.others
+        if len(others):
+            others = tuple(amount * count for amount in others)
+        return Vector(self.memory * count, self.vcores * count, others)
 
     def scaled(self, factor: float) -> Vector:
         """Each amount times `factor`, truncated."""
@@ -158,9 +156,8 @@ def from_values(values: list[int]) -> Vector:
     return Vector(values[0], values[1], tuple(values[2:]))
 
 
-def _combine(left: tuple[int, ...], right: tuple[int, ...], times: int) -> tuple[int, ...]:
-    """left + right × times."""
+def _combine(left: tuple[int, ...], right: tuple[int, ...], adding: bool) -> tuple[int, ...]:
     if len(left) != len(right):
         left += (0,) * (len(right) - len(left))
         right += (0,) * (len(left) - len(right))
-    return tuple(left[index] + right[index] * times for index in range(len(left)))
+    return tuple(left[i] + right[i] if adding else left[i] - right[i] for i in range(len(left)))

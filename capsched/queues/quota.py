@@ -25,22 +25,31 @@ class Quota(Ranked):
 
     def __init__(self, queue: Queue, partition: Partition, parent: Quota | None) -> None:
         super().__init__(0)
+        # What every decision reads comes first, so that it shares a few cache lines.
         self.queue = queue
         self.partition = partition
         self.parent = parent
         self.calculator = partition.calculator
+        self.used = Vector()  # with reservations
+        self.maximum = ZERO
+        self.stated: Vector | None = None  # which resources the capacity speaks of; None: all
+        self.accessible = True
+        self.listed = False  # in the parent's `ready`
+        self._by_priority = False
+        self._by_resource = False
+        self._base_tier = 0
+        self._yardstick = ZERO
+        self.ready: Ranking[Quota] = Ranking()  # the children that want something
+        self.kept = ZERO  # room under the limit that the last search kept for a blocked request
+        self.capacity = ZERO
 
         self.share = 0.0  # of the partition, as a 32-bit float
         self.maximum_share = 0.0
-        self.capacity = ZERO
-        self.maximum = ZERO
         self.ceiling = ZERO  # the part of the maximum that this queue itself imposes
-        self.stated: Vector | None = None  # which resources the capacity speaks of; None: all
         self.configured_capacity = ZERO  # where it is absolute
         self.configured_maximum = ZERO
         self.is_absolute = False  # in legacy queue mode
         self.guarantee = ZERO
-        self.accessible = True
         self.entitled = False  # of a managed leaf: whether it has been given capacity
         self.follows_template = False  # and whether a refresh sizes it as if it had
         self.idle_maximum: float | None = None  # in percent, if not the template's
@@ -49,19 +58,10 @@ class Quota(Ranked):
         self.given_out = 0.0  # of a managed parent: the shares that its leaves were entitled at
         self.weight_part = 0.0  # of its parent, when it last had a weight
 
-        self.used = Vector()  # with reservations
         self.reserved = Vector()
         self.held = ZERO  # for gangs and claims that have yet to start
         self.unlent = ZERO  # idle guarantees, here and below
         self.unlent_below = ZERO
-
-        self.ready: Ranking[Quota] = Ranking()  # the children that want something
-        self.listed = False  # in the parent's `ready`
-        self.kept = ZERO  # room under the limit that the last search kept for a blocked request
-        self._base_tier = 0
-        self._by_priority = False
-        self._by_resource = False
-        self._yardstick = ZERO
 
     def prepare_rank(self, serial: int, priority: int | None, by_resource: bool) -> None:
         """Fix the parts of the rank that change only with the nodes or the configuration."""

@@ -1,81 +1,25 @@
-"""What callers hold: live views of applications, requests and containers, and events about them."""
+"""The handles through which a caller follows an application and asks for containers."""
 
 from __future__ import annotations
 
 import logging
-from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Literal, cast
-
-from attrs import frozen
+from typing import TYPE_CHECKING, Literal, cast
 
 from capsched import arguments
 from capsched.core import waiting
-from capsched.core.engine import Engine
-from capsched.model.application import ACTIVE, FINISHED, KILLED, Allocation, App, Ask
-from capsched.model.cluster import Happening
+from capsched.handles.container import Container
+from capsched.model.application import ACTIVE, FINISHED, KILLED, App, Ask
 from capsched.model.errors import InvalidCall
 from capsched.model.reasons import Reason
 from capsched.model.resource import Resource
 from capsched.model.vector import ZERO, Vector
-from capsched.preemption.verdict import Verdict
 from capsched.queues.leaf import leaf_of
 
+if TYPE_CHECKING:
+    from capsched.handles.desk import Desk
+
 logger = logging.getLogger("capsched")
-
-
-class Container:
-    """Resources granted on one node. Two handles of one container are equal."""
-
-    __slots__ = ("_allocation",)
-
-    def __init__(self, allocation: Allocation) -> None:
-        self._allocation = allocation
-
-    @property
-    def id(self) -> int:
-        """Unique within its scheduler."""
-        return self._allocation.number
-
-    @property
-    def application(self) -> Application:
-        return cast(Application, self._allocation.app.handle)
-
-    @property
-    def request(self) -> Request | None:
-        """The request that it answers; None for an AM, or one recovered without a request."""
-        return cast("Request | None", self._allocation.ask.handle)
-
-    @property
-    def node(self) -> str:
-        return self._allocation.node.name
-
-    @property
-    def resource(self) -> Resource:
-        """What was asked for, rounded up to the minimum allocation."""
-        return self._allocation.ask.shape.resource
-
-    @property
-    def is_am(self) -> bool:
-        return self._allocation.is_am
-
-    @property
-    def started(self) -> float:
-        return self._allocation.started
-
-    @property
-    def running(self) -> bool:
-        return self._allocation.running
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Container) and self._allocation is other._allocation
-
-    def __hash__(self) -> int:
-        return self._allocation.number
-
-    def __repr__(self) -> str:
-        owner = f"{'AM of ' if self.is_am else ''}{self._allocation.app.name}"
-        return f"<Container {self.id}: {owner}, {self.resource} on {self.node}>"
 
 
 class Request:
@@ -325,89 +269,3 @@ class _Guarded:
 
     def __hash__(self) -> int:
         return hash(self._key)
-
-
-@frozen
-class Eviction:
-    """For whom and why a container is wanted back, and when it will be taken."""
-
-    container: Container
-    claimant: str
-    why: str
-    deadline: float
-
-
-@frozen
-class Event:
-    """Something that happened. The fields that do not apply to its `kind` are None."""
-
-    time: float
-    kind: str
-    queue: str
-    application: Application | None = None
-    container: Container | None = None
-    node: str | None = None
-    eviction: Eviction | None = None
-
-
-def eviction_of(allocation: Allocation, verdict: Verdict) -> Eviction:
-    return Eviction(Container(allocation), verdict.claimant, verdict.why, verdict.deadline)
-
-
-class Desk:
-    """Where the handles meet the engine. It tells subscribers what a finished call did."""
-
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self._subscribers: dict[object, Callable[[Event], object]] = {}
-        self._undelivered: deque[Happening] = deque()
-        self._delivering = False
-
-    def handle(self, app: App) -> Application:
-        return Application(self, app)
-
-    def subscribe(self, callback: Callable[[Event], object]) -> Callable[[], None]:
-        token, cluster = object(), self.engine.cluster
-        self._subscribers[token] = callback
-        if cluster.journal is None:
-            cluster.journal = []
-
-        def unsubscribe() -> None:
-            self._subscribers.pop(token, None)
-            if not self._subscribers:
-                cluster.journal = None
-
-        return unsubscribe
-
-    def deliver(self) -> None:
-        """Events stay in order even when a subscriber calls the scheduler."""
-        journal = self.engine.cluster.journal
-        if not journal:
-            return
-        self._undelivered.extend(journal)
-        journal.clear()
-        if self._delivering:
-            return
-        self._delivering = True
-        try:
-            while self._undelivered:
-                event = _event(self._undelivered.popleft())
-                for callback in list(self._subscribers.values()):
-                    try:
-                        callback(event)
-                    except Exception:
-                        logger.exception("a subscriber failed on %r", event)
-        finally:
-            self._delivering = False
-
-
-def _event(entry: Happening) -> Event:
-    application = None if entry.app is None else cast(Application, entry.app.handle)
-    allocation = entry.allocation
-    if allocation is None:
-        return Event(entry.time, entry.kind, entry.queue, application)
-    container = None if entry.kind in ("reserved", "unreserved") else Container(allocation)
-    eviction = eviction_of(allocation, entry.detail) if isinstance(entry.detail, Verdict) else None
-    return Event(
-        entry.time, entry.kind, entry.queue, application, container, allocation.node.name, eviction
-    )
