@@ -99,7 +99,7 @@ class Gangs:
 
     def any_outranked(self, partition: Partition) -> bool:
         for hold in self.holds.of_gangs.values():
-            heads = leaf_of(hold.app).books[partition.index].asking.heads.items
+            heads = leaf_of(hold.app).books[partition.index].asking.items
             if heads and heads[0].priority > hold.app.priority:
                 return True
         return False

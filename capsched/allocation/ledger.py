@@ -183,7 +183,7 @@ class Ledger:
         reservation = Allocation(self.cluster.serial(), ask, node, self.cluster.now)
         node.reservation = reservation
         node.changed()
-        ask.reservations.append(reservation)
+        ask.reservations += (reservation,)
         ask.most_reservations = max(ask.most_reservations, len(ask.reservations))
         ask.re_reservations = 0
         app.reservations[reservation] = self.reservations[reservation] = None
@@ -204,7 +204,7 @@ class Ledger:
         node.reservation = None
         node.changed()
         self.reservations_to_review.pop(node, None)
-        ask.reservations.remove(reservation)
+        ask.reservations = tuple([each for each in ask.reservations if each is not reservation])
         ask.re_reservations = 0
         if not ask.reservations:
             ask.most_reservations = 0

@@ -181,9 +181,9 @@ class Audit:
             }
             self._expect(
                 {app for lane in lanes for app in lane.members.items} == asking
-                and set(quota.asking.heads.items) == heads
-                and quota.asking.heads.is_sorted()
-                and len(quota.parked.items) == sum(account.parked for account in accounts)
+                and set(quota.asking.items) == heads
+                and quota.asking.is_sorted()
+                and quota.parked_users == len(quota.parked.items) == sum(a.parked for a in accounts)
                 and all(app.stakes[index].kind == app.kind() for app in asking),
                 f"{leaf.path}: the lanes of asking applications",
             )

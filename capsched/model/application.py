@@ -51,9 +51,9 @@ class Stake:
 
     def __init__(self) -> None:
         self.used = Vector()  # without reservations
-        self.reserved = Vector()
         self.pending = Vector()
         self.wanted = 0  # containers
+        self.reserved = Vector()
         self.kind: object = None  # under which it stands in line
         self.requested = False  # ever, by this attempt; headroom is summed over these
 
@@ -77,7 +77,7 @@ class App(Ranked):
         self.owner: object = None  # its user's record in that queue
         self.stage = NOT_RUNNABLE
         self.asks: list[Ask] = []  # with containers outstanding, in the order they are served
-        self.stakes: list[Stake] = [Stake()]
+        self.stakes: tuple[Stake, ...] = (Stake(),)
         self.containers: dict[Allocation, None] = {}
         self.running = 0  # containers other than the AM
         self.min_member = 0
@@ -115,7 +115,7 @@ class App(Ranked):
 
     def stake(self, partition: Partition) -> Stake:
         while len(self.stakes) <= partition.index:
-            self.stakes.append(Stake())
+            self.stakes += (Stake(),)
         return self.stakes[partition.index]
 
     @property
@@ -164,25 +164,25 @@ class Ask:
         self, app: App, number: int, shape: Shape, partition: Partition, priority: int
     ) -> None:
         self.app = app
-        self.attempt = app.attempt
-        self.number = number
-        self.shape = shape
         self.size = shape.size
-        self.charge = shape  # of an AM: what the AM limits count, which Hadoop rounds differently
         self.partition = partition
         self.priority = priority
         self.count = 0
         self.places: Places | None = None
-        self.strict_racks = False  # the racks only lead to named nodes
-        self.may_preempt = True
         self.node_filter: Callable[[str], bool] | None = None
-        self.handle: object = None
-
         self.opportunities = 0  # heartbeats passed up for locality
         self.missed_default_partition = 0
-        self.reservations: list[Allocation] = []
+        self.reservations: tuple[Allocation, ...] = ()
         self.most_reservations = 0
         self.re_reservations = 0
+
+        self.attempt = app.attempt
+        self.number = number
+        self.shape = shape
+        self.charge = shape  # of an AM: what the AM limits count, which Hadoop rounds differently
+        self.strict_racks = False  # the racks only lead to named nodes
+        self.may_preempt = True
+        self.handle: object = None
 
     def precedes(self, other: Ask) -> bool:
         if self.priority != other.priority:

@@ -72,54 +72,45 @@ class Ranking(Generic[T]):
 
 @final
 class Lane(Generic[T]):
-    """Items that one limit stops together, such as the applications of one user."""
+    """Items that one limit stops together, such as the applications of one user.
 
-    __slots__ = ("members", "parked")
-
-    def __init__(self) -> None:
-        self.members: Ranking[T] = Ranking()
-        self.parked = False
-
-
-@final
-class Lanes(Generic[T]):
-    """The first item of each lane that is not parked, in order.
-
-    Parking a lane hides all of its items at the cost of one.
+    Only its first item stands in `heads`, so parking it hides all of them at the cost of one.
     """
 
-    __slots__ = ("heads",)
+    __slots__ = ("_heads", "members", "parked")
 
-    def __init__(self) -> None:
-        self.heads: Ranking[T] = Ranking()
+    def __init__(self, heads: Ranking[T], parked: bool = False) -> None:
+        self._heads = heads
+        self.members: Ranking[T] = Ranking()
+        self.parked = parked
 
-    def add(self, lane: Lane[T], item: T) -> None:
-        members = lane.members.items
-        index = lane.members.position(item)
+    def add(self, item: T) -> None:
+        members = self.members.items
+        index = self.members.position(item)
         members.insert(index, item)
-        if index == 0 and not lane.parked:
+        if index == 0 and not self.parked:
             if len(members) > 1:
-                self.heads.remove(members[1])
-            self.heads.add(item)
+                self._heads.remove(members[1])
+            self._heads.add(item)
 
-    def remove(self, lane: Lane[T], item: T) -> None:
-        members = lane.members.items
-        index = lane.members.position(item)
+    def remove(self, item: T) -> None:
+        members = self.members.items
+        index = self.members.position(item)
         members.pop(index)
-        if index == 0 and not lane.parked:
-            self.heads.remove(item)
+        if index == 0 and not self.parked:
+            self._heads.remove(item)
             if members:
-                self.heads.add(members[0])
+                self._heads.add(members[0])
 
-    def park(self, lane: Lane[T]) -> None:
-        if not lane.parked and lane.members.items:
-            self.heads.remove(lane.members.items[0])
-        lane.parked = True
+    def park(self) -> None:
+        if not self.parked and self.members.items:
+            self._heads.remove(self.members.items[0])
+        self.parked = True
 
-    def unpark(self, lane: Lane[T]) -> None:
-        if lane.parked and lane.members.items:
-            self.heads.add(lane.members.items[0])
-        lane.parked = False
+    def unpark(self) -> None:
+        if self.parked and self.members.items:
+            self._heads.add(self.members.items[0])
+        self.parked = False
 
 
 @final

@@ -11,7 +11,7 @@ from capsched.model import reasons
 from capsched.model.application import App, Ask, Shape
 from capsched.model.calculators import Calculator
 from capsched.model.node import Partition
-from capsched.model.ranking import Lane, Lanes
+from capsched.model.ranking import Lane, Ranking
 from capsched.model.vector import Vector
 from capsched.queues import formulas
 from capsched.queues.quota import LeafQuota
@@ -22,14 +22,13 @@ from capsched.queues.users import User, Users, user_of
 class AmGate:
     """Pending applications, in lanes that the limits treat alike: same user, same AM."""
 
-    def __init__(self, calculator: Calculator, quotas: list[LeafQuota], users: Users) -> None:
+    def __init__(self, calculator: Calculator, users: Users) -> None:
         self._calculator = calculator
-        self._quotas = quotas
         self._users = users
         self.percents: list[float] = []  # by partition
         self.unlimited = False
         self.count = 0
-        self.order: Lanes[App] = Lanes()
+        self._heads: Ranking[App] = Ranking()
         self._lanes: dict[str, dict[tuple[Shape, Partition], Lane[App]]] = {}
         self._kinds: dict[tuple[Shape, Partition], int] = {}
         self._parked: dict[Lane[App], None] = {}  # at the user AM limit
@@ -43,15 +42,15 @@ class AmGate:
         kind = (am.charge, am.partition)
         lanes = self._lanes.setdefault(app.user, {})
         if kind not in lanes:
-            lanes[kind] = Lane()
-        self.order.add(lanes[kind], app)
+            lanes[kind] = Lane(self._heads)
+        lanes[kind].add(app)
         self._kinds[kind] = self._kinds.get(kind, 0) + 1
         self.count += 1
 
     def remove(self, app: App, am: Ask) -> None:
         kind = (am.charge, am.partition)
         lanes = self._lanes[app.user]
-        self.order.remove(lanes[kind], app)
+        lanes[kind].remove(app)
         if not lanes[kind].members.items:
             self._parked.pop(lanes.pop(kind), None)
             if not lanes:
@@ -68,11 +67,11 @@ class AmGate:
         if sign < 0 and user.name in self._lanes:
             for lane in self._lanes[user.name].values():
                 self._parked.pop(lane, None)
-                self.order.unpark(lane)
+                lane.unpark()
 
     def update_limits(self, available: Vector) -> None:
         """`available` is what the queue could last have had of the default partition."""
-        for quota in self._quotas:
+        for quota in self._users.quotas:
             index = quota.partition.index
             capacity = self._users.am_capacity(quota)
             usable = available if index == 0 else capacity
@@ -84,7 +83,7 @@ class AmGate:
 
     def user_limit(self, partition: Partition, weight: float) -> Vector:
         index = partition.index
-        return self._users.am_limit(self._quotas[index], self.percents[index], weight)
+        return self._users.am_limit(self._users.quotas[index], self.percents[index], weight)
 
     def obstacle(self, app: App, am: Ask, user_limit: Vector) -> str | None:
         """The limit that keeps this AM from starting. The first one always starts."""
@@ -107,7 +106,7 @@ class AmGate:
 
     def _queue_admits_any(self) -> bool:
         for shape, partition in self._kinds:
-            if self._queue_admits(self._quotas[partition.index], shape.size):
+            if self._queue_admits(self._users.quotas[partition.index], shape.size):
                 return True
         return False
 
@@ -117,13 +116,13 @@ class AmGate:
         if not self._queue_admits_any():
             return admitted
         self._unpark_if_limits_rose()
-        heads, index = self.order.heads.items, 0
+        heads, index = self._heads.items, 0
         limits: dict[Partition, Vector] = {}
         while index < len(heads):
             app = heads[index]
             am, user = app.am, user_of(app)
             assert am is not None
-            if not self._queue_admits(self._quotas[am.partition.index], am.charge.size):
+            if not self._queue_admits(self._users.quotas[am.partition.index], am.charge.size):
                 if not self._queue_admits_any():
                     break
                 index += 1
@@ -139,14 +138,14 @@ class AmGate:
                 index += 1  # whoever is first sets the limit, so none may be hidden
             else:
                 lane = self._lanes[app.user][am.charge, am.partition]
-                self.order.park(lane)
+                lane.park()
                 self._parked[lane] = None
                 self._parked_under[am.partition] = limits[am.partition]
         return admitted
 
     def _unpark_if_limits_rose(self) -> None:
         for partition, limit in self._parked_under.items():
-            if self._is_exempt(self._quotas[partition.index]) or not self._calculator.fits(
+            if self._is_exempt(self._users.quotas[partition.index]) or not self._calculator.fits(
                 self.user_limit(partition, 1.0), limit
             ):
                 self.unpark_all()
@@ -154,6 +153,6 @@ class AmGate:
 
     def unpark_all(self) -> None:
         for lane in self._parked:
-            self.order.unpark(lane)
+            lane.unpark()
         self._parked.clear()
         self._parked_under.clear()

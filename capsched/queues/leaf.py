@@ -42,18 +42,18 @@ class LeafQueue(Queue):
         scheduler: SchedulerConfig,
     ) -> None:
         super().__init__(cluster, parent, config, inherited, scheduler)
-        self.books: list[LeafQuota] = []  # `quotas`, by their own type
-        self.users = Users(cluster, self.books)
-        self.am_gate = AmGate(cluster.calculator, self.books, self.users)
+        self.books: tuple[LeafQuota, ...] = ()  # `quotas`, by their own type
+        self.users = Users(cluster)
         self.roster = Roster()
+        self.available = ZERO  # what it could have had when it was last offered room
+        self._rotates_ties = False
+        self.am_gate = AmGate(cluster.calculator, self.users)
         self.pending_policy = FIFO
         self.members: dict[App, None] = {}
         self.max_applications = -1  # -1: no limit
         self.max_applications_per_user = -1
         self.maximum_allocation: dict[str, int] = {}
         self._largest = ZERO
-        self._rotates_ties = False
-        self.available = ZERO  # what it could have had when it was last offered room
         self.refreshes = 0
 
     @property
@@ -92,7 +92,7 @@ class LeafQueue(Queue):
 
     def _new_quota(self, partition: Partition, above: Quota | None) -> Quota:
         quota = LeafQuota(self, partition, above)
-        self.books.append(quota)
+        self.books = self.users.quotas = (*self.books, quota)
         self.am_gate.percents.append(self._am_percent(partition))
         for user in self.users.by_name.values():
             self.users.open_accounts(user)
@@ -283,7 +283,7 @@ class LeafQueue(Queue):
     def requested_books(self, app: App) -> list[LeafQuota]:
         stakes = app.stakes
         requested = [self.books[index] for index in range(len(stakes)) if stakes[index].requested]
-        return requested or self.books[:1]
+        return requested or [self.books[0]]
 
     # Choosing whose turn it is
 
@@ -332,9 +332,9 @@ class LeafQueue(Queue):
     ) -> int:
         """Go through the users' lanes in the order of their applications."""
         asked = self.books[0] if offer.borrowing_partition else books
-        if asked.parked.items:
+        if asked.parked_users:
             self._unpark_users(asked, user_limit, offer)
-        turns = Turns(asked.asking.heads)
+        turns = Turns(asked.asking)
         waiting: list[User] | None = None  # for a gang of theirs
         while (app := turns.next()) is not None and (stop_at is None or app.precedes(stop_at)):
             user = user_of(app)

@@ -6,7 +6,7 @@ from typing import final
 
 from capsched.config.schema import SchedulerConfig
 from capsched.model.application import App
-from capsched.model.ranking import Lane, Lanes
+from capsched.model.ranking import Lane, Ranking
 from capsched.queues.leaf import leaf_of
 from capsched.queues.queue import Queue
 
@@ -19,7 +19,7 @@ class ParallelLimits:
         self.runnable: dict[str, int] = {}  # by user
         self._default = -1
         self._named: dict[str, int] = {}
-        self._waiting: Lanes[App] = Lanes()
+        self._heads: Ranking[App] = Ranking()
         self._lanes: dict[tuple[str, str], Lane[App]] = {}
 
     def configure(self, config: SchedulerConfig) -> None:
@@ -50,8 +50,8 @@ class ParallelLimits:
         app.tier, app.load, app.custom, app.serial = 0, 0.0, None, app.attempt
         key = (app.queue.path, app.user)
         if key not in self._lanes:
-            self._lanes[key] = Lane()
-        self._waiting.add(self._lanes[key], app)
+            self._lanes[key] = Lane(self._heads)
+        self._lanes[key].add(app)
 
     def leave(self, app: App, runnable: bool) -> None:
         if runnable:
@@ -60,13 +60,13 @@ class ParallelLimits:
                 del self.runnable[app.user]
             return
         key = (app.queue.path, app.user)
-        self._waiting.remove(self._lanes[key], app)
+        self._lanes[key].remove(app)
         if not self._lanes[key].members.items:
             del self._lanes[key]
 
     def wake(self) -> None:
         """Make runnable all that now may be."""
-        heads, index = self._waiting.heads.items, 0
+        heads, index = self._heads.items, 0
         while index < len(heads):
             app = heads[index]
             if self.allows(app):

@@ -56,6 +56,12 @@ class Queue(Home):
     ) -> None:
         super().__init__(config.name if parent is None else f"{parent.path}.{config.name}")
         self.cluster = cluster
+        self.layout = -1  # the cluster's, when its limits were last worked out
+        self.runnable_applications = 0
+        self.pending_applications = 0
+        self.applications = 0
+        self.max_parallel_apps = -1
+
         self.parent = parent
         self.name = config.name
         self.config = config
@@ -63,13 +69,7 @@ class Queue(Home):
         self.scheduler = scheduler
         self.state = RUNNING
         self.quotas: list[Quota] = []  # by partition
-        self.layout = -1  # the cluster's, when its limits were last worked out
-        self.spared = ZERO  # what its parent could spare of the default partition, in that layout
-
-        self.applications = 0
-        self.runnable_applications = 0
-        self.pending_applications = 0
-        self.max_parallel_apps = -1
+        self.spared = ZERO  # what its parent could spare of the default partition, in `layout`
 
         self.dynamic = False
         self.expiry: Ranked | None = None

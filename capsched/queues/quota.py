@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final, final
 from capsched.model.application import App
 from capsched.model.calculators import Calculator
 from capsched.model.node import Partition
-from capsched.model.ranking import Lanes, Ranked, Ranking
+from capsched.model.ranking import Ranked, Ranking
 from capsched.model.vector import ZERO, Vector
 
 if TYPE_CHECKING:
@@ -183,8 +183,8 @@ class LeafQuota(Quota):
         super().__init__(queue, partition, parent)
         self.pending = Vector()
         self.wanted = 0  # containers
-        self.asking: Lanes[App] = Lanes()  # active applications that want something, by user
-        self.parked: Ranking[Account] = Ranking()  # users over their limit, least over first
+        self.asking: Ranking[App] = Ranking()  # the first in each lane of the users not parked
+        self.parked_users = 0
         self.blocker: App | None = None  # the one at a limit, behind whom the rest wait
         self.passed_over = -1  # the search that found nothing to place here
 
@@ -193,6 +193,7 @@ class LeafQuota(Quota):
         self.user_cap = ZERO
         self.user_limit = ZERO  # before weights
         self.user_limit_version = -1
+        self.parked: Ranking[Account] = Ranking()  # users over their limit, least over first
         self.borrower_limit = ZERO  # for containers that asked for the default partition
         self.borrower_limit_version = -1
         self.common_limit = ZERO

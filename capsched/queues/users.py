@@ -20,24 +20,23 @@ class Account(Ranked):
 
     def __init__(self, serial: int, user: User, quota: LeafQuota) -> None:
         super().__init__(serial)
-        self.user = user
         self.quota = quota
         self.used = Vector()  # with reservations
-        self.am_used = Vector()
         self.ratio = 0.0
-        self.lanes: dict[object, Lane[App]] = {}  # its asking applications, by `App.kind`
         self.parked = False
+        self.user = user
+        self.am_used = Vector()
+        self.lanes: dict[object, Lane[App]] = {}  # its asking applications, by `App.kind`
 
     def enter(self, app: App, kind: object) -> None:
         lane = self.lanes.get(kind)
         if lane is None:
-            lane = self.lanes[kind] = Lane()
-            lane.parked = self.parked
-        self.quota.asking.add(lane, app)
+            lane = self.lanes[kind] = Lane(self.quota.asking, self.parked)
+        lane.add(app)
 
     def leave(self, app: App, kind: object) -> None:
         lane = self.lanes[kind]
-        self.quota.asking.remove(lane, app)
+        lane.remove(app)
         if kind is not None and not lane.members.items:
             del self.lanes[kind]
 
@@ -46,28 +45,30 @@ class Account(Ranked):
             return
         self.load, self.parked = share, True
         self.quota.parked.add(self)
+        self.quota.parked_users += 1
         for lane in self.lanes.values():
-            self.quota.asking.park(lane)
+            lane.park()
 
     def unpark(self) -> None:
         if self.parked:
             self.parked = False
             self.quota.parked.remove(self)
+            self.quota.parked_users -= 1
             for lane in self.lanes.values():
-                self.quota.asking.unpark(lane)
+                lane.unpark()
 
 
 @final
 class User:
     def __init__(self, name: str, weight: float) -> None:
-        self.name = name
         self.weight = weight
-        self.accounts: list[Account] = []  # by partition
+        self.accounts: tuple[Account, ...] = ()  # by partition
+        self.active = False  # whether its use and weight count towards the share
+        self.name = name
         self.applications = 0
         self.pending_applications = 0
         self.active_applications = 0
         self.reservations = 0
-        self.active = False  # whether its use and weight count towards the share
 
     def only_waits(self) -> bool:
         return self.pending_applications > 0 and self.active_applications == 0
@@ -85,22 +86,23 @@ class Users:
     applications at those moments and no others, which shows in the user AM limit.
     """
 
-    def __init__(self, cluster: Cluster, quotas: list[LeafQuota]) -> None:
+    def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._calculator = cluster.calculator
-        self._quotas = quotas
-        self.by_name: dict[str, User] = {}
-        self.asking: dict[str, set[int]] = {}  # the applications that make each user active
+        self.version = 0
         self.active_weight = 0.0
         self.only_waiting = 0
         self._only_waiting_counted = 0
-        self.version = 0
-
         self.percent = 100.0
-        self.factor = 1.0
-        self.weights: dict[str, float] = {}
         self.hadoop2 = False
         self.unlimited = False
+        self.factor = 1.0
+        self.weights: dict[str, float] = {}
+
+        self.quotas: tuple[LeafQuota, ...] = ()
+        self.by_name: dict[str, User] = {}
+        self._in_hash_order: list[User] | None = None
+        self.asking: dict[str, set[int]] = {}  # the applications that make each user active
 
     def configure(
         self, percent: float, factor: float, weights: dict[str, float], hadoop2: bool
@@ -119,13 +121,14 @@ class Users:
         user = self.by_name.get(name)
         if user is None:
             user = self.by_name[name] = User(name, self.weights.get(name, 1.0))
+            self._in_hash_order = None
             self.open_accounts(user)
         user.applications += 1
         return user
 
     def open_accounts(self, user: User) -> None:
-        for quota in self._quotas[len(user.accounts) :]:
-            user.accounts.append(Account(self._cluster.serial(), user, quota))
+        for quota in self.quotas[len(user.accounts) :]:
+            user.accounts += (Account(self._cluster.serial(), user, quota),)
 
     def leave(self, user: User) -> None:
         user.applications -= 1
@@ -134,6 +137,7 @@ class Users:
             for account in user.accounts:
                 account.unpark()
             del self.by_name[user.name]
+            self._in_hash_order = None
 
     def count_applications(self, user: User, pending: int, active: int) -> None:
         self.only_waiting -= user.only_waits()
@@ -187,12 +191,13 @@ class Users:
     def refresh(self) -> None:
         """Start over from the partitions' sizes and the queue's capacities."""
         calculator = self._calculator
-        users = [self.by_name[name] for name in in_hash_order(list(self.by_name))]
+        if self._in_hash_order is None:  # the order of a sum decides how it rounds
+            self._in_hash_order = [self.by_name[name] for name in in_hash_order(list(self.by_name))]
         self.update_caps()
-        for quota in self._quotas:
+        for quota in self.quotas:
             total = quota.partition.total
             quota.usage_ratio = 0.0
-            for user in users:
+            for user in self._in_hash_order:
                 account = user.accounts[quota.partition.index]
                 account.ratio = calculator.ratio(account.used, total)
                 quota.usage_ratio = float32(quota.usage_ratio + account.ratio)
@@ -209,7 +214,7 @@ class Users:
         return quota.capacity
 
     def update_caps(self) -> None:
-        for quota in self._quotas:
+        for quota in self.quotas:
             total, capacity = quota.partition.total, self._capacity(quota)
             quota.user_cap = formulas.user_cap(
                 self._calculator, total, capacity, quota.maximum, self.factor

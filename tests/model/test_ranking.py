@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from capsched.model.ranking import Lane, Lanes, Ranked, Ranking
+from capsched.model.ranking import Lane, Ranked, Ranking
 
 
 def key(item):
@@ -34,23 +34,23 @@ def test_a_ranking_stays_sorted_as_items_come_and_go(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_heads_are_the_first_of_each_lane_that_is_not_parked(seed):
-    dice, lanes, parked = random.Random(seed), Lanes(), set()
-    members = {Lane(): [] for _ in range(4)}
+    dice, heads, parked = random.Random(seed), Ranking(), set()
+    members = {Lane(heads): [] for _ in range(4)}
     homes = [(Ranked(serial), dice.choice(list(members))) for serial in range(16)]
     for item, lane in dice.choices(homes, k=300):
         roll = dice.random()
         if roll < 0.15:
-            lanes.park(lane)
+            lane.park()
             parked.add(lane)
         elif roll < 0.4:
-            lanes.unpark(lane)
+            lane.unpark()
             parked.discard(lane)
         elif item in members[lane]:
-            lanes.remove(lane, item)
+            lane.remove(item)
             members[lane].remove(item)
         else:
             shuffle_key(item, dice)
-            lanes.add(lane, item)
+            lane.add(item)
             members[lane].append(item)
-        heads = [min(own, key=key) for each, own in members.items() if own and each not in parked]
-        assert lanes.heads.items == sorted(heads, key=key)
+        first = [min(own, key=key) for each, own in members.items() if own and each not in parked]
+        assert heads.items == sorted(first, key=key)
