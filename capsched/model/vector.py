@@ -153,7 +153,7 @@ ZERO: Final = Vector()
 
 
 def from_values(values: list[int]) -> Vector:
-    return Vector(values[0], values[1], tuple(values[2:]))
+    return Vector(values[0], values[1], tuple(values[2:]) if len(values) > 2 else ())
 
 
 def _combine(left: tuple[int, ...], right: tuple[int, ...], adding: bool) -> tuple[int, ...]:
