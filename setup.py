@@ -14,6 +14,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
 HOT = {
+    "": "arguments",
     "model": "application calculators catalog cluster java node ranking room vector",
     "queues": "activation admission capacities formulas leaf ordering parallel parent queue "
     "quota roster tree users",
@@ -47,7 +48,7 @@ def extensions() -> list:
         return []
     from mypyc.build import mypycify  # noqa: PLC0415
 
-    paths = [f"capsched/{folder}/{name}.py" for folder in HOT for name in HOT[folder].split()]
+    paths = [str(Path("capsched", at, f"{name}.py")) for at in HOT for name in HOT[at].split()]
     options = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports"]
     modules = mypycify([*options, *paths], opt_level="2", debug_level="0", group_name="capsched")
     if os.name != "nt":

@@ -102,7 +102,8 @@ class RoomOffer(Offer):
     def propose(self, ask: Ask, node: Node, headroom: Vector, excess: Vector) -> bool:
         """A container if the node has room; else a reservation, if the node is large enough."""
         calculator, size = self.calculator, ask.size
-        if not calculator.fits(size, node.total):
+        reserves = not calculator.covers(node.room(), size)
+        if reserves and not calculator.fits(size, node.total):
             return False
         to_free = ZERO
         if excess is not ZERO or not self.gauge.fits(size, headroom):
@@ -110,15 +111,14 @@ class RoomOffer(Offer):
         must_free = self.continue_looking and calculator.has_any(to_free)
         wants_another = self.wants_another(ask)
         self.instead_of = None
-        self.reserves = not calculator.covers(node.room(), size)
-        if self.reserves:
+        if reserves:
             if self.backfill or must_free or not wants_another or node.held is not ZERO:
                 return False
         elif must_free or (self.continue_looking and not wants_another):
             if not ask.reservations or (must_free and not calculator.fits(to_free, size)):
                 return False
             self.instead_of = _first_in_hash_order(ask)
-        self.ask, self.node = ask, node
+        self.ask, self.node, self.reserves = ask, node, reserves
         return True
 
     def wants_another(self, ask: Ask) -> bool:

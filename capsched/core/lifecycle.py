@@ -85,18 +85,24 @@ class Lifecycle:
         self.parallel.configure(self._tree.config)
         self.parallel.wake()
 
+    def _shape(self, resource: Resource) -> Shape:
+        shape = self._cluster.known_shape(resource)
+        if shape is None:
+            self._expect(resource)
+            shape = self._cluster.shape(resource)
+        return shape
+
     def _expect(self, resource: Resource) -> None:
         """Limits that are still to be worked out must not see a type that came after them."""
         if not self._cluster.catalog.knows(resource):
             self._tree.settle()
 
     def submit(self, wish: Submission, make_handle: Callable[[App], object]) -> App:
-        if wish.am is not None:
-            self._expect(wish.am)
+        am = None if wish.am is None else self._shape(wish.am)
         name = wish.name or f"application-{self._submitted + 1}"
         drafted, leaf = self._find_leaf(wish, name)
         try:
-            priority = self._admit(wish, leaf, drafted is not None)
+            priority = self._admit(wish, am, leaf, drafted is not None)
         except SubmissionRejected:
             if drafted is not None:
                 self._dynamic.discard(drafted)
@@ -109,9 +115,9 @@ class Lifecycle:
         app = App(cluster.serial(), name, wish.user, wish.groups, leaf, cluster.now)
         app.handle = make_handle(app)
         app.priority, app.min_member, app.recovering = priority, wish.min_member, wish.recovering
-        if wish.am is not None:
+        if wish.am is not None and am is not None:
             partition = self._tree.partition(_partition_name(leaf, wish.am_partition or None))
-            app.am = Ask(app, 0, cluster.shape(wish.am), partition, AM_PRIORITY)
+            app.am = Ask(app, 0, am, partition, AM_PRIORITY)
             if drafted is None and not app.am.size.fits_in(leaf.largest_container()):
                 app.am.charge = cluster.shape_within(wish.am, leaf.maximum_allocation)
         elif wish.unmanaged_am:  # Hadoop counts it as one minimum allocation
@@ -170,7 +176,7 @@ class Lifecycle:
             raise admission.rejection(reasons.UNKNOWN_QUEUE, message)
         return drafted, leaf
 
-    def _admit(self, wish: Submission, leaf: LeafQueue, is_new: bool) -> int:
+    def _admit(self, wish: Submission, am: Shape | None, leaf: LeafQueue, is_new: bool) -> int:
         """Returns the priority. What is being recovered was admitted before.
 
         Hadoop settles priority, AM and lifetime before it creates a queue, so the settings of a
@@ -186,13 +192,13 @@ class Lifecycle:
             asked = wish.queue or "default"  # by an ambiguous name, Hadoop finds no priorities
             if not (asked == leaf.config.name and self._tree.is_ambiguous(asked)):
                 priority = admission.granted_priority(config, leaf, user, groups, wish.priority)
-            if wish.am is not None:
+            if am is not None:
                 admission.check_partition(leaf, _partition_name(leaf, wish.am_partition or None))
         admission.check_cluster_has_place(self._tree)
         admission.check_queue_has_place(leaf, user)
-        if wish.am is not None:
+        if am is not None:
             largest = self._cluster.largest_container() if is_new else leaf.largest_container()
-            admission.check_size(leaf, self._cluster.shape(wish.am), largest)
+            admission.check_size(leaf, am, largest)
         return priority
 
     def _enter(self, app: App, leaf: LeafQueue) -> None:
@@ -310,8 +316,7 @@ class Lifecycle:
 
     def request(self, app: App, resource: Resource, priority: int, partition: str | None) -> Ask:
         """A request for no containers yet; `update` gives it a count."""
-        self._expect(resource)
-        leaf, shape = leaf_of(app), self._cluster.shape(resource)
+        leaf, shape = leaf_of(app), self._shape(resource)
         name = _partition_name(leaf, partition)
         admission.check_partition(leaf, name)
         admission.check_size(leaf, shape, leaf.largest_container())

@@ -25,7 +25,7 @@ class Catalog:
         return len(self.names)
 
     def knows(self, resource: Resource) -> bool:
-        return all(name in self.names for name in to_units(resource))
+        return not to_units(resource).keys() - self.names
 
     def learn(self, names: Iterable[str]) -> None:
         self.names += [name for name in names if name not in self.names]

@@ -117,6 +117,9 @@ class Cluster:
     def largest_container(self) -> Vector:
         return self.maximum(self._maximum)
 
+    def known_shape(self, resource: Resource) -> Shape | None:
+        return self._shapes.get(resource)
+
     def shape(self, resource: Resource) -> Shape:
         """The container that a request for `resource` gets."""
         shape = self._shapes.get(resource)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Generic, TypeVar, final
 
+from mypy_extensions import mypyc_attr
+
 
 class Ranked:
     """Sorts by tier, then load, then `custom` where there is one, then a unique serial.
@@ -114,6 +116,7 @@ class Lane(Generic[T]):
 
 
 @final
+@mypyc_attr(free_list_len=1)  # one is made and dropped for each leaf that is offered room
 class Turns(Generic[T]):
     """A walk through the heads of lanes, merged in order with the followers that it is given."""
 

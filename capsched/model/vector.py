@@ -80,6 +80,8 @@ class Vector:
 
     def scaled(self, factor: float) -> Vector:
         """Each amount times `factor`, truncated."""
+        if factor == 1.0:
+            return self  # most maximums are the whole, and then share one object
         others = self.others
         if len(others):
             others = tuple([int(amount * factor) for amount in others])
