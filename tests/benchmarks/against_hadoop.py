@@ -40,10 +40,10 @@ def run_hadoop(hadoop: Hadoop, scenario: Json) -> Json:
     }
 
 
-def run_capsched(script: Path, package_parent: Path) -> Json:
+def run_capsched(script: Path, package_parent: Path, *options: str) -> Json:
     """-P keeps the working directory from deciding which capsched is imported."""
     path = os.pathsep.join([str(package_parent), str(CHECKOUT)])
-    command = [sys.executable, "-P", "-m", "tests.benchmarks.replay", str(script)]
+    command = [sys.executable, "-P", "-m", "tests.benchmarks.replay", str(script), *options]
     output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path})
     return json.loads(output)
 
@@ -68,6 +68,7 @@ def measure(
             runs["Hadoop"].append(run_hadoop(hadoop, scenario))
             for build, package_parent in builds.items():
                 runs[build].append(run_capsched(script, package_parent))
+        tail = run_capsched(script, next(iter(builds.values())), "--each-call")
     same = len({run["digest"] for side in runs.values() for run in side}) == 1
     median = {side: statistics.median(r["seconds"] for r in runs[side]) for side in runs}
     cells = [name, summary(runs["Hadoop"])]
@@ -76,7 +77,8 @@ def measure(
     first, hadoops = runs[next(iter(builds))], runs["Hadoop"]
     peaks = [(hadoops, "live_bytes"), (hadoops, "peak_bytes"), (first, "peak_bytes")]
     memory = " / ".join(f"{max(run[key] for run in side) >> 20}" for side, key in peaks)
-    print("|", " | ".join([*cells, f"{target}×", memory, "yes" if same else "NO"]), "|", flush=True)
+    cells += [f"{target}×", f"{tail['p99'] * 1e6:.0f} µs / {tail['longest'] * 1e3:.0f} ms", memory]
+    print("|", " | ".join([*cells, "yes" if same else "NO"]), "|", flush=True)
     return same
 
 
@@ -92,7 +94,7 @@ def main() -> int:
     builds |= {} if args.only_installed else {"pure": CHECKOUT}
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
     columns = ["Workload", "Hadoop", *(c for build in builds for c in (build, "ratio"))]
-    columns += ["Target", "MiB: Hadoop live / peak / capsched peak", "Same allocations"]
+    columns += ["Target", "p99 / longest call", "MiB: Hadoop live / peak / capsched peak", "Agree"]
     print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     with Hadoop(*JVM) as hadoop:
         names = args.workloads or WORKLOADS

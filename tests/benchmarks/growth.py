@@ -7,6 +7,7 @@ import itertools
 import statistics
 import sys
 import time
+import timeit
 from array import array
 from collections import deque
 from collections.abc import Callable
@@ -20,7 +21,8 @@ from tests.benchmarks.workloads import tree
 SLOT = Resource(memory=1024, vcores=1)
 NODE = Resource(memory=102400, vcores=100)
 CALLS = 2000
-ROUNDS = 7
+ALLOCATIONS = 20_000  # enough to visit each of 1,000 leaves many times, as a running cluster does
+ROUNDS = 15
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,10 @@ TEN_TIMES = {
 class Cluster:
     """Every application is running and wants more. Each measurement puts back what it changed."""
 
-    def __init__(self, size: Size) -> None:
-        properties, leaves = tree(*size.queues, user_limit_factor=50, maximum_am_resource_percent=1)
+    def __init__(self, size: Size, am_percent: float = 1) -> None:
+        properties, leaves = tree(
+            *size.queues, user_limit_factor=50, maximum_am_resource_percent=am_percent
+        )
         self.scheduler = CapacityScheduler(from_properties(properties))
         users = [f"u{number}" for number in range(size.users)]
         # Each user keeps to one leaf, unless there are more leaves than users.
@@ -61,11 +65,12 @@ class Cluster:
         return self.scheduler.submit_application(user=user, queue=queue, am=SLOT)
 
     def allocation(self) -> float:
-        granted = []
-        seconds = timed(lambda: granted.extend(self.scheduler.node_update(next(self._nodes))))
+        granted, node_update = [], self.scheduler.node_update
+        seconds = timed(lambda: granted.extend(node_update(next(self._nodes))), ALLOCATIONS)
+        assert len(granted) == ALLOCATIONS
         for container in granted:
             self.scheduler.release(container)
-        return seconds * CALLS / len(granted)
+        return seconds
 
     def submission(self) -> float:
         apps = []
@@ -74,39 +79,66 @@ class Cluster:
             self.scheduler.finish_application(app)
         return seconds
 
-    def added_node(self) -> float:
-        names = iter(f"extra{number}" for number in range(CALLS))
-        seconds = timed(lambda: self.scheduler.add_node(next(names), NODE))
-        for number in range(CALLS):
-            self.scheduler.remove_node(f"extra{number}")
-        self.scheduler.queue("root")
+    def added_node(self, count: int = CALLS) -> float:
+        names = (f"extra{number}" for number in range(count))
+        seconds = timed(lambda: self.scheduler.add_node(next(names), NODE), count)
+        self._remove_extra_nodes(count)
         return seconds
 
-    def refresh(self) -> float:
-        """What the first decision after a change of nodes pays for all of them."""
-        self.scheduler.resize_node("n0", NODE)
-        start = time.process_time()
-        self.scheduler.queue("root.q0.q0.q0")
-        return time.process_time() - start
+    def node_then_heartbeat(self) -> float:
+        """Each node comes alone, so each pays for the limits that its first decision needs."""
+        names, granted = (f"extra{number}" for number in range(CALLS)), []
+
+        def arrive() -> None:
+            name = next(names)
+            self.scheduler.add_node(name, NODE)
+            granted.extend(self.scheduler.node_update(name))
+
+        seconds = timed(arrive)
+        assert len(granted) == CALLS
+        self._remove_extra_nodes(CALLS)
+        return seconds
+
+    def _remove_extra_nodes(self, count: int) -> None:
+        for number in range(count):
+            self.scheduler.remove_node(f"extra{number}")
+        self.scheduler.queues()
 
 
-def timed(call: Callable[[], object]) -> float:
-    start = time.process_time()
-    for _ in range(CALLS):
-        call()
-    return (time.process_time() - start) / CALLS
+def timed(call: Callable[[], object], times: int = CALLS) -> float:
+    """Without garbage collection, which would charge one cluster for the objects of both."""
+    return timeit.timeit(call, timer=time.process_time, number=times) / times
+
+
+def compared(measure: Callable[[Cluster], float], clusters: list[Cluster]) -> str:
+    """The two take turns, and each pair gives a ratio, so that a busy machine slows both."""
+    rounds = [[measure(cluster) for cluster in clusters] for _ in range(ROUNDS)]
+    small, large = (statistics.median(side) * 1e6 for side in zip(*rounds, strict=True))
+    low, ratio, high = statistics.quantiles(large / small for small, large in rounds)
+    return f"{ratio:.2f}× ({low:.2f}–{high:.2f}; {small:.1f} → {large:.1f} µs)"
 
 
 def growth() -> None:
-    costs = ["allocation", "submission", "added_node", "refresh"]
-    print("| Ten times the |", " | ".join(costs), "|\n" + "|---" * 5 + "|")
+    costs = [
+        Cluster.allocation,
+        Cluster.submission,
+        Cluster.added_node,
+        Cluster.node_then_heartbeat,
+    ]
+    print("| Ten times the |", " | ".join(c.__name__ for c in costs), "|\n" + "|---" * 5 + "|")
     for what, sizes in TEN_TIMES.items():
-        clusters, cells = [Cluster(size) for size in sizes], []
-        for cost in costs:
-            rounds = [[getattr(cluster, cost)() for cluster in clusters] for _ in range(ROUNDS)]
-            small, large = (statistics.median(side) for side in zip(*rounds, strict=True))
-            cells.append(f"{large / small:.2f}× ({small * 1e6:.1f} → {large * 1e6:.1f} µs)")
-        print(f"| {what} |", " | ".join(cells), "|", flush=True)
+        clusters = [Cluster(size) for size in sizes]
+        print(f"| {what} |", " | ".join(compared(c, clusters) for c in costs), "|", flush=True)
+
+
+def held_back() -> None:
+    """Hadoop reviews the AM limit of every leaf with each node, so each such leaf has a cost."""
+    clusters = [Cluster(size, am_percent=0) for size in TEN_TIMES["queues"]]
+    for cluster in clusters:
+        for _ in range(1000):
+            assert not cluster.submit().activated
+    cost = compared(lambda cluster: cluster.added_node(20), clusters)
+    print(f"one added node with pending applications in 100 and 1,000 leaves: {cost}")
 
 
 def idle() -> None:
@@ -185,7 +217,7 @@ def claims() -> None:
 
 
 if __name__ == "__main__":
-    parts = [a_million_applications, a_million_containers, growth, idle, claims]
+    parts = [a_million_applications, a_million_containers, growth, held_back, idle, claims]
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

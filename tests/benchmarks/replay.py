@@ -1,11 +1,15 @@
-"""Times one script on capsched's public API, in a process of its own: `replay SCRIPT.json`."""
+"""Times a script on the public API, in a process of its own: `replay SCRIPT [--each-call]`."""
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
+import statistics
 import sys
 import time
+from array import array
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +65,11 @@ class Replay:
             "submit": submit,
             "request": lambda: apps[call["app"]].request(size, call["count"]),
             "finish": lambda: scheduler.finish_application(apps[call["app"]]),
-            "reload": lambda: (scheduler.reinitialize(config), scheduler.queue("root")),
+            "reload": lambda: scheduler.reinitialize(config),
             "monitor": monitor,
         }[kind]
 
-    def run(self, steps: list[tuple[int, Any]]) -> None:
+    def run(self, steps: Iterable[tuple[int, Any]]) -> None:
         granted, node_update, release = (
             self.granted,
             self.scheduler.node_update,
@@ -91,12 +95,25 @@ class Replay:
             "digest": digest(grants, self.preempted),
         }
 
+    def measure_each_call(self) -> Json:
+        """In a run of its own, since reading the clock would slow the one that is compared."""
+        self.run(self.setup)
+        seconds = array("d")
+        for step in self.timed:
+            start = time.perf_counter()
+            self.run((step,))
+            seconds.append(time.perf_counter() - start)
+        return {"p99": statistics.quantiles(seconds, n=100)[-1], "longest": max(seconds)}
+
 
 def main() -> None:
     scenario = json.loads(Path(sys.argv[1]).read_text())  # kept, or its pages would be reused free
     replay = Replay(scenario)
+    # The collector would walk the parsed script again and again, which no real caller has.
+    gc.freeze()
+    gc.collect()  # or the script's size would go on putting off full collections
     prepared = resident_bytes()
-    result = replay.measure()
+    result = replay.measure_each_call() if "--each-call" in sys.argv else replay.measure()
     print(json.dumps(result | {"peak_bytes": peak_bytes() - prepared}))
 
 
