@@ -55,7 +55,7 @@ class Resource(Mapping[str, float]):
         return self.vcores if name == VCORES else self._units.get(name, 0)
 
     def __contains__(self, name: object) -> bool:
-        return name in (MEMORY, VCORES) or name in self._units
+        return isinstance(name, str) and resource_name(name) in {MEMORY, VCORES, *self._units}
 
     def __iter__(self) -> Iterator[str]:
         return iter(dict.fromkeys([MEMORY, VCORES, *self._units]))

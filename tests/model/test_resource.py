@@ -12,6 +12,7 @@ def test_it_reads_as_a_mapping_in_which_what_is_left_out_is_zero():
     resource = Resource({GPU: 2}, memory="2Gi", cpu="500m")
     assert dict(resource) == {"memory": 2048, "vcores": 0.5, GPU: 2}
     assert (resource["cpu"], resource["fpga"]) == (0.5, 0)
+    assert [name in resource for name in ("cpu", GPU, "fpga", None)] == [True, True, False, False]
 
 
 def test_equal_amounts_are_one_value_however_they_are_written():
