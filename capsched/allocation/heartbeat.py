@@ -62,6 +62,8 @@ class NodeOffer(RoomOffer):
         if places is None:
             return ANYWHERE
         nodes = len(self.cluster.nodes)
+        if node.name in places.rackless and node.name in places.nodes:
+            return ON_NODE
         if node.rack in places.racks:
             if node.name in places.nodes:
                 return ON_NODE

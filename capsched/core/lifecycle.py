@@ -331,6 +331,8 @@ class Lifecycle:
                 implied[node.rack] = implied.get(node.rack, 0) + count
         ask.places = Places(nodes, {**implied, **racks}, relaxed)
         ask.strict_racks = bool(nodes) and not relaxed
+        if ask.strict_racks:
+            ask.places.rackless = frozenset([n for n in nodes if n not in self._cluster.nodes])
 
     def update(self, ask: Ask, count: int) -> None:
         app = ask.app

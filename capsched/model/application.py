@@ -148,12 +148,13 @@ class App(Ranked):
 class Places:
     """Where a request would like its containers: how many on each node and rack."""
 
-    __slots__ = ("nodes", "racks", "relaxed")
+    __slots__ = ("nodes", "rackless", "racks", "relaxed")
 
     def __init__(self, nodes: dict[str, int], racks: dict[str, int], relaxed: bool) -> None:
         self.nodes = nodes
         self.racks = racks
         self.relaxed = relaxed
+        self.rackless = NO_PLACES  # the nodes that had not joined yet, so no rack leads to them
 
 
 @final

@@ -60,6 +60,13 @@ def test_a_strict_request_never_settles_for_less():
     assert app.reason.code == "no-room"
 
 
+def test_a_strict_request_gets_a_node_that_joins_after_it():
+    scheduler = racked()
+    job(scheduler).request(gib(1), nodes=["late"], relax_locality=False)
+    scheduler.add_node("late", gib(1), rack="/new")
+    assert [container.node for container in scheduler.node_update("late")] == ["late"]
+
+
 def test_schedule_takes_the_node_then_its_rack_then_the_rest_without_delay():
     scheduler = racked()
     job(scheduler).request(gib(4), 4, nodes=["n5"])
