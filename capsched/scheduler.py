@@ -44,7 +44,7 @@ class CapacityScheduler:
         *,
         ordering_policies: OrderingPolicies | None = None,
     ) -> None:
-        keys = {name: _sort_key(name, key) for name, key in (ordering_policies or {}).items()}
+        keys = {name: self._sort_key(name, key) for name, key in (ordering_policies or {}).items()}
         self._engine = Engine(_config(config), keys)
         self._desk = Desk(self._engine)
         self._nodes = self._engine.cluster.nodes
@@ -64,7 +64,7 @@ class CapacityScheduler:
         self, config: SchedulerConfig | Mapping[str, Any] | str | PathLike[str]
     ) -> None:
         """Take on a new configuration, or raise `InputError` and keep the old one."""
-        self._engine.reinitialize(_config(config))
+        self._desk.changing().reinitialize(_config(config))
         self._desk.deliver()
 
     # Nodes
@@ -74,7 +74,7 @@ class CapacityScheduler:
     ) -> None:
         if arguments.text("name", name) in self._nodes:
             raise InvalidCall(f"there is a node {name} already")
-        self._engine.add_node(
+        self._desk.changing().add_node(
             name,
             arguments.resource("resource", resource),
             arguments.text("rack", rack),
@@ -84,16 +84,18 @@ class CapacityScheduler:
 
     def resize_node(self, name: str, resource: Resource) -> None:
         """Its containers keep running, even if they no longer fit."""
-        self._engine.resize_node(self._desk.node(name), arguments.resource("resource", resource))
+        self._desk.changing().resize_node(
+            self._desk.node(name), arguments.resource("resource", resource)
+        )
         self._desk.deliver()
 
     def set_node_schedulable(self, name: str, schedulable: bool) -> None:
         """Close a node to new containers, or open it. It still counts towards capacities."""
-        self._engine.set_schedulable(self._desk.node(name), bool(schedulable))
+        self._desk.changing().set_schedulable(self._desk.node(name), bool(schedulable))
 
     def remove_node(self, name: str) -> list[Container]:
         """Returns the containers lost, with those of any gang that fell below its minimum."""
-        return self._desk.hand_over(self._engine.remove_node(self._desk.node(name)))
+        return self._desk.hand_over(self._desk.changing().remove_node(self._desk.node(name)))
 
     # Applications
 
@@ -191,7 +193,7 @@ class CapacityScheduler:
             arguments.whole("min_member", min_member, 0),
             recovering,
         )
-        app = self._engine.lifecycle.submit(wish, self._desk.handle)
+        app = self._desk.changing().lifecycle.submit(wish, self._desk.handle)
         self._desk.deliver()
         return cast(Application, app.handle)
 
@@ -211,7 +213,7 @@ class CapacityScheduler:
         own = isinstance(request, Request) and request._ask.attempt == app.attempt
         if request is not None and (is_am or not own):
             raise InvalidCall(f"{request!r} is not a request for a task of {app.name}")
-        allocation = self._engine.lifecycle.recover(
+        allocation = self._desk.changing().lifecycle.recover(
             app,
             self._desk.node(node),
             arguments.resource("resource", resource),
@@ -222,44 +224,44 @@ class CapacityScheduler:
 
     def release(self, container: Container, *, done: bool = True) -> None:
         """Give back a container. A gang's member that is not `done` has to be replaced."""
-        self._engine.lifecycle.release(self._desk.running(container), bool(done))
+        self._desk.changing().lifecycle.release(self._desk.running(container), bool(done))
         self._desk.deliver()
 
     def finish_application(self, application: Application) -> None:
         """End an application and release all that it holds."""
-        self._engine.lifecycle.finish(self._app(application), FINISHED)
+        self._desk.changing().lifecycle.finish(self._app(application), FINISHED)
         self._desk.deliver()
 
     def kill_application(self, application: Application) -> None:
         """Like `finish_application`, but its state becomes `killed`."""
-        self._engine.lifecycle.finish(self._app(application), KILLED)
+        self._desk.changing().lifecycle.finish(self._app(application), KILLED)
         self._desk.deliver()
 
     def retry_application(self, application: Application, *, keep_containers: bool = False) -> None:
         """Start a new attempt: its requests are dropped and its AM is asked for again."""
-        self._engine.lifecycle.retry(self._app(application), bool(keep_containers))
+        self._desk.changing().lifecycle.retry(self._app(application), bool(keep_containers))
         self._desk.deliver()
 
     def move_application(self, application: Application, queue: str) -> None:
         """Move it with its containers and requests, or raise `SubmissionRejected`."""
-        self._engine.lifecycle.move(self._app(application), arguments.text("queue", queue))
+        self._desk.changing().lifecycle.move(self._app(application), arguments.text("queue", queue))
         self._desk.deliver()
 
     def set_priority(self, application: Application, priority: int) -> None:
         """Higher goes first. It is cut to the cluster's max-application-priority."""
         app = self._app(application)
-        self._engine.lifecycle.set_priority(app, arguments.whole("priority", priority))
+        self._desk.changing().lifecycle.set_priority(app, arguments.whole("priority", priority))
 
     # Deciding
 
     def node_update(self, name: str) -> list[Container]:
         """One YARN heartbeat. Returns the new containers."""
         desk = self._desk
-        return desk.hand_over(self._engine.node_update(desk.node(name)))
+        return desk.hand_over(desk.changing().node_update(desk.node(name)))
 
     def schedule(self) -> list[Container]:
         """Place all that can be placed now. Returns the new containers, AMs included."""
-        return self._desk.hand_over(self._engine.schedule())
+        return self._desk.hand_over(self._desk.changing().schedule())
 
     # Time
 
@@ -278,7 +280,9 @@ class CapacityScheduler:
 
         Returns the containers that this ended.
         """
-        return self._desk.hand_over(self._engine.advance(arguments.seconds("now", now, self.now)))
+        return self._desk.hand_over(
+            self._desk.changing().advance(arguments.seconds("now", now, self.now))
+        )
 
     def plan_preemption(self) -> list[Eviction]:
         """Whom the monitor would warn if it ran now. Nothing changes."""
@@ -287,11 +291,11 @@ class CapacityScheduler:
 
     def protect(self, container: Container, protected: bool = True) -> None:
         """Keep a container from preemption, or allow it again."""
-        self._engine.monitor.protect(self._desk.running(container), bool(protected))
+        self._desk.changing().monitor.protect(self._desk.running(container), bool(protected))
 
     def expect_release(self, container: Container) -> None:
         """Say that a container is shutting down, so that reclaim evicts no other in its place."""
-        self._engine.monitor.expect_release(self._desk.running(container))
+        self._desk.changing().monitor.expect_release(self._desk.running(container))
 
     # Looking
 
@@ -351,6 +355,21 @@ class CapacityScheduler:
         if faults:
             raise AssertionError("\n".join(faults))
 
+    def _sort_key(self, name: str, policy: Callable[[Application], Any]) -> SortKey:
+        """Any two keys compare, and one that fails sorts last, so no decision is left half made."""
+        if not callable(policy):
+            raise InvalidCall(f"ordering policy {name} must be a function, not {policy!r}")
+
+        def key(app: App) -> tuple[Any, ...]:
+            try:
+                parts = self._desk.consult(policy, app.handle)
+                return (0, *map(_comparable, parts if isinstance(parts, tuple) else (parts,)))
+            except Exception:
+                logger.exception("ordering policy %s failed on %s", name, app.name)
+                return (1,)
+
+        return key
+
     def _partition(self, name: str) -> Partition:
         if name not in self.partitions:
             raise InvalidCall(f"there is no partition {name}")
@@ -371,22 +390,6 @@ def _config(source: SchedulerConfig | Mapping[str, Any] | str | PathLike[str]) -
 def _in_order(queue: Queue) -> list[Queue]:
     children = status.as_written(queue, queue.children) if isinstance(queue, ParentQueue) else []
     return [queue, *(below for child in children for below in _in_order(child))]
-
-
-def _sort_key(name: str, policy: Callable[[Application], Any]) -> SortKey:
-    """Any two keys compare, and one that fails sorts last, so no decision is left half made."""
-    if not callable(policy):
-        raise InvalidCall(f"ordering policy {name} must be a function, not {policy!r}")
-
-    def key(app: App) -> tuple[Any, ...]:
-        try:
-            parts = policy(cast(Application, app.handle))
-            return (0, *map(_comparable, parts if isinstance(parts, tuple) else (parts,)))
-        except Exception:
-            logger.exception("ordering policy %s failed on %s", name, app.name)
-            return (1,)
-
-    return key
 
 
 def _comparable(part: Any) -> tuple[int, float | str]:

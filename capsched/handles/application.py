@@ -57,7 +57,7 @@ class Request:
         desk = self.application._live()
         if ask.attempt != ask.app.attempt:
             raise InvalidCall(f"this request ended when {ask.app.name} was retried")
-        desk.engine.lifecycle.update(ask, arguments.whole("count", count, 0))
+        desk.changing().lifecycle.update(ask, arguments.whole("count", count, 0))
 
     def __repr__(self) -> str:
         return f"<Request of {self._ask.app.name}: {self.pending} × {self.resource}>"
@@ -99,7 +99,7 @@ class Application:
         `node_filter` says by name which nodes will do. Without `may_preempt`, reclaim evicts
         nobody for it. A request made before the AM runs is held until it does.
         """
-        lifecycle = self._live().engine.lifecycle
+        lifecycle = self._live().changing().lifecycle
         count = arguments.whole("count", count, 0)
         on_nodes = arguments.places("nodes", nodes) if nodes != () else None
         on_racks = arguments.places("racks", racks) if racks != () else None
@@ -116,7 +116,7 @@ class Application:
         if on_nodes or on_racks:
             lifecycle.locate(ask, on_nodes or {}, on_racks or {}, bool(relax_locality))
         if node_filter is not None:
-            ask.node_filter = _Guarded(node_filter)
+            ask.node_filter = _Guarded(self._desk, node_filter)
         ask.may_preempt = bool(may_preempt)
         request = ask.handle = Request(ask)
         lifecycle.update(ask, count)
@@ -127,7 +127,7 @@ class Application:
         places = self._app.blacklist.union(arguments.texts("add", add))
         places = places.difference(arguments.texts("remove", remove))
         desk = self._live()
-        desk.engine.lifecycle.blacklist(self._app, places)
+        desk.changing().lifecycle.blacklist(self._app, places)
 
     @property
     def name(self) -> str:
@@ -253,13 +253,14 @@ class _Guarded:
     Equal filters stay equal, so that a search in vain is not repeated for each.
     """
 
-    def __init__(self, node_filter: Callable[[str], bool]) -> None:
+    def __init__(self, desk: Desk, node_filter: Callable[[str], bool]) -> None:
+        self._desk = desk
         self._filter = node_filter
         self._key = node_filter if isinstance(node_filter, Hashable) else id(node_filter)
 
     def __call__(self, node: str) -> bool:
         try:
-            return bool(self._filter(node))
+            return bool(self._desk.consult(self._filter, node))
         except Exception:
             logger.exception("a node_filter failed on node %s", node)
             return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import deque
 from collections.abc import Callable
-from typing import final
+from typing import Any, final
 
 from capsched.core.engine import Engine
 from capsched.handles.application import Application
@@ -29,6 +29,21 @@ class Desk:
         self._subscribers: dict[object, Callable[[Event], object]] = {}
         self._undelivered: deque[Happening] = deque()
         self._delivering = False
+        self._consulting = False
+
+    def changing(self) -> Engine:
+        """The engine, for a call that will change it."""
+        if self._consulting:
+            raise InvalidCall("an ordering policy or a node_filter must not change the scheduler")
+        return self.engine
+
+    def consult(self, function: Callable[[Any], object], argument: object) -> object:
+        """Ask a caller's function something in the middle of a decision."""
+        before, self._consulting = self._consulting, True
+        try:
+            return function(argument)
+        finally:
+            self._consulting = before
 
     def handle(self, app: App) -> Application:
         return Application(self, app)

@@ -105,6 +105,13 @@ def test_a_node_filter_that_fails_refuses_that_node(caplog):
     assert "node_filter failed on node n2" in caplog.text
 
 
+def test_a_node_filter_cannot_change_the_scheduler(caplog):
+    scheduler = cluster(only(), 1)
+    job(scheduler).request(gib(1), node_filter=scheduler.remove_node)
+    assert (settle(scheduler), len(scheduler.nodes())) == ([], 1)
+    assert "must not change the scheduler" in caplog.text
+
+
 def test_an_unlimited_heartbeat_outlasts_a_proposal_that_fails_but_still_ends():
     leaves = {"x": {"capacity": 50, "maximum-capacity": 50}, "y": {"capacity": 50}}
     queues = {

@@ -62,6 +62,12 @@ def test_an_application_whose_key_fails_goes_last(caplog):
     assert "ordering policy mine failed on stranger" in caplog.text
 
 
+def test_a_key_cannot_change_the_scheduler_in_the_middle_of_a_decision(caplog):
+    scheduler = plugged_in(lambda _: scheduler.remove_node("n1"), 3)
+    assert served(scheduler, job(scheduler, 2)) == [2]
+    assert "must not change the scheduler" in caplog.text
+
+
 def test_a_policy_that_nobody_plugged_in_is_refused():
     with pytest.raises(InputError, match="there is no ordering-policy mine"):
         cluster(only(ordering_policy="mine"))
