@@ -8,6 +8,7 @@ from typing import Any, cast, final
 from capsched.allocation.allocator import Allocator
 from capsched.allocation.gangs import Gangs
 from capsched.allocation.ledger import Ledger
+from capsched.config.resource_types import stated_by
 from capsched.config.schema import QueueConfig, SchedulerConfig
 from capsched.core.lifecycle import Lifecycle
 from capsched.model.application import Allocation, App
@@ -30,6 +31,7 @@ class Engine:
         self._sort_keys = sort_keys
         self._check_policies(config)
         catalog = Catalog(config.minimum_allocation.get("vcores", 0), config.resource_units)
+        catalog.learn(sorted(stated_by(config.root)))
         minimum = catalog.vector(config.minimum_allocation)
         self.cluster = Cluster(catalog, minimum, config.calculator == "dominant")
         self.tree = QueueTree(self.cluster, config, self._policy)
@@ -65,6 +67,7 @@ class Engine:
         self._check_policies(config)
         self.tree.settle()
         config = reload.checked(self.tree, config)
+        self.cluster.catalog.learn(sorted(stated_by(config.root)))
         self.gangs.release_all(None)
         reload.reinitialize(self.tree, self.dynamic, config)
         self.allocator = Allocator(config, self.tree.root, self.ledger, self.gangs)

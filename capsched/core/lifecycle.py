@@ -88,21 +88,15 @@ class Lifecycle:
     def _shape(self, resource: Resource) -> Shape:
         shape = self._cluster.known_shape(resource)
         if shape is None:
-            self._expect(resource)
+            self._tree.learn_types(resource)
             shape = self._cluster.shape(resource)
         return shape
 
-    def _expect(self, resource: Resource) -> None:
-        """Limits that are still to be worked out must not see a type that came after them."""
-        if not self._cluster.catalog.knows(resource):
-            self._tree.settle()
-
     def submit(self, wish: Submission, make_handle: Callable[[App], object]) -> App:
-        am = None if wish.am is None else self._shape(wish.am)
         name = wish.name or f"application-{self._submitted + 1}"
         drafted, leaf = self._find_leaf(wish, name)
         try:
-            priority = self._admit(wish, am, leaf, drafted is not None)
+            priority = self._admit(wish, leaf, drafted is not None)
         except SubmissionRejected:
             if drafted is not None:
                 self._dynamic.discard(drafted)
@@ -115,9 +109,9 @@ class Lifecycle:
         app = App(cluster.serial(), name, wish.user, wish.groups, leaf, cluster.now)
         app.handle = make_handle(app)
         app.priority, app.min_member, app.recovering = priority, wish.min_member, wish.recovering
-        if wish.am is not None and am is not None:
+        if wish.am is not None:
             partition = self._tree.partition(_partition_name(leaf, wish.am_partition or None))
-            app.am = Ask(app, 0, am, partition, AM_PRIORITY)
+            app.am = Ask(app, 0, self._shape(wish.am), partition, AM_PRIORITY)
             if drafted is None and not app.am.size.fits_in(leaf.largest_container()):
                 app.am.charge = cluster.shape_within(wish.am, leaf.maximum_allocation)
         elif wish.unmanaged_am:  # Hadoop counts it as one minimum allocation
@@ -176,7 +170,7 @@ class Lifecycle:
             raise admission.rejection(reasons.UNKNOWN_QUEUE, message)
         return drafted, leaf
 
-    def _admit(self, wish: Submission, am: Shape | None, leaf: LeafQueue, is_new: bool) -> int:
+    def _admit(self, wish: Submission, leaf: LeafQueue, is_new: bool) -> int:
         """Returns the priority. What is being recovered was admitted before.
 
         Hadoop settles priority, AM and lifetime before it creates a queue, so the settings of a
@@ -192,13 +186,14 @@ class Lifecycle:
             asked = wish.queue or "default"  # by an ambiguous name, Hadoop finds no priorities
             if not (asked == leaf.config.name and self._tree.is_ambiguous(asked)):
                 priority = admission.granted_priority(config, leaf, user, groups, wish.priority)
-            if am is not None:
+            if wish.am is not None:
                 admission.check_partition(leaf, _partition_name(leaf, wish.am_partition or None))
         admission.check_cluster_has_place(self._tree)
         admission.check_queue_has_place(leaf, user)
-        if am is not None:
+        if wish.am is not None:
+            shape = self._shape(wish.am)  # first, since it may bring a new type
             largest = self._cluster.largest_container() if is_new else leaf.largest_container()
-            admission.check_size(leaf, am, largest)
+            admission.check_size(leaf, shape, largest)
         return priority
 
     def _enter(self, app: App, leaf: LeafQueue) -> None:
@@ -371,7 +366,7 @@ class Lifecycle:
         self, app: App, node: Node, resource: Resource, is_am: bool, ask: Ask | None
     ) -> Allocation:
         """The container runs already, at the size given, whatever the limits now say."""
-        self._expect(resource)
+        self._tree.learn_types(resource)
         size = self._cluster.catalog.demand(resource)
         shape = Shape(size, size, self._cluster.catalog.resource(size))
         if is_am:

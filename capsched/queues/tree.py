@@ -1,8 +1,8 @@
 """The tree of queues, kept in step with the nodes.
 
-A change of nodes reaches each queue only when that queue is next needed, so it costs the same
-however many there are. Leaves with pending applications follow at once: Hadoop would activate
-some at each step.
+A change of nodes reaches each queue only when that queue is next needed, so a decision pays only
+for the siblings along its way. Leaves with pending applications follow at once: Hadoop would
+activate some at each step.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ from capsched.config.inheritance import above_root, inherit
 from capsched.config.schema import QueueConfig, SchedulerConfig
 from capsched.model.cluster import Cluster
 from capsched.model.node import Partition
-from capsched.model.vector import ZERO
+from capsched.model.resource import Resource
+from capsched.model.vector import UNLIMITED, ZERO, from_values
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.ordering import OrderingPolicy
 from capsched.queues.parent import ParentQueue
@@ -107,6 +108,18 @@ class QueueTree:
                 if name in leaf.config.shares:
                     leaf.limit_applications()
         return partition
+
+    def learn_types(self, resource: Resource) -> None:
+        """A type that is new to the cluster is on no node, and no queue's maximum speaks of it."""
+        catalog = self.cluster.catalog
+        if not catalog.knows(resource):
+            self.settle()
+            known = catalog.width
+            catalog.learn(resource)
+            for queue in self.root.walk():
+                for quota in queue.quotas:
+                    unlimited = [UNLIMITED] * (catalog.width - known)
+                    quota.ceiling = from_values(quota.ceiling.values(known) + unlimited)
 
     def reconfigured(self) -> None:
         self.cluster.limit_containers(dict(self.config.maximum_allocation))

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from capsched import CapacityScheduler, CapschedError, Resource
-from tests.builders import cluster, gib, job, record, running
+from capsched import CapacityScheduler, CapschedError, InvalidCall, Resource
+from tests.builders import cluster, gib, job, only, record, refusal, running
 
 LEAVES = ["a", "b", "c", "d"]
 NODES = ["n1", "n2", "n3", "n4", "n5"]
@@ -45,11 +45,35 @@ def test_a_new_node_activates_a_pending_application_at_once():
     assert (events[-1].kind, events[-1].application) == ("activated", second)
 
 
+def test_a_type_that_only_a_maximum_names_leaves_the_other_queues_their_shares():
+    scheduler = cluster({"a": {"weight": 1, "capability": {"gpu": 4}}, "b": {"weight": 1}}, 8)
+    assert scheduler.queue("b").capacity.memory == 4096
+
+
+@pytest.mark.parametrize("refused_before", [False, True])
+def test_a_type_that_no_node_has_is_a_lack_of_room_whenever_it_was_first_named(refused_before):
+    scheduler = cluster(only(), **{"resource-calculator": "dominant"})
+    if refused_before:
+        refusal(job(scheduler).request, Resource(gpu=1, memory="1Ti"))
+    scheduler.add_node("n1", gib(8))
+    assert running(scheduler, 1, Resource(gpu=1)).reason.code == "no-room"
+
+
 def configuration(dice):
     if dice.random() < 0.3:
-        shares = [{"deserved": {"memory": 4096}}, {"weight": 1}, {"guarantee": {"memory": 2048}}]
-        queues = {name: dice.choice(shares) for name in LEAVES}
-        return {"queues": {"p": {"deserved": {"memory": 8192}, "queues": queues}}}
+        shares = [
+            {"deserved": {"memory": 4096}},
+            {"deserved": {"memory": 4096, "fpga": 1}},
+            {"weight": 1, "capability": {"gpu": 2}},
+            {"guarantee": {"memory": 2048}},
+        ]
+        parents = {"p": "ab", "q": "cd"}
+        return {
+            "queues": {
+                parent: {"weight": 1, "queues": {name: dice.choice(shares) for name in leaves}}
+                for parent, leaves in parents.items()
+            }
+        }
     leaf = {
         "user-limit-factor": dice.choice([1, 4]),
         "minimum-user-limit-percent": dice.choice([25, 100]),
@@ -81,8 +105,13 @@ def story(seed, looks):
         am, gang = dice.choice([None, gib(1)]), dice.choice([0, 0, 0, 3])
         job(scheduler, dice.randrange(12), size(1, 1, 2, 5), am=am, min_member=gang, **owner)
 
+    def some(things):
+        if not things:
+            raise InvalidCall("there is nothing to choose")
+        return dice.choice(things)
+
     def some_app():
-        return dice.choice(scheduler.applications)
+        return some(scheduler.applications)
 
     calls = [
         lambda: scheduler.add_node(dice.choice(NODES), size(6, 8, 15)),
@@ -91,20 +120,22 @@ def story(seed, looks):
         submit,
         lambda: scheduler.node_update(dice.choice(NODES)),
         scheduler.schedule,
-        lambda: scheduler.release(dice.choice(some_app().containers)),
+        lambda: scheduler.release(some(some_app().containers)),
         lambda: scheduler.finish_application(some_app()),
         lambda: scheduler.retry_application(some_app()),
         lambda: scheduler.move_application(some_app(), dice.choice(LEAVES)),
         lambda: scheduler.advance(scheduler.now + 8),
+        lambda: scheduler.recover_container(some_app(), dice.choice(NODES), size(1)),
+        lambda: scheduler.reinitialize(scheduler.config),
     ]
-    for call in dice.choices(calls, [3, 3, 1, 4, 8, 2, 4, 2, 1, 1, 1], k=120):
-        with suppress(CapschedError, IndexError):  # nothing there to choose
+    for call in dice.choices(calls, [3, 3, 1, 4, 8, 2, 4, 2, 1, 1, 1, 1, 0.3], k=120):
+        with suppress(CapschedError):
             call()
         if looks:
             scheduler.queues()
     waits = [(app.reason, app.headroom) for app in scheduler.applications]
     scheduler.validate()
-    told = [(event.kind, event.application.name, event.node) for event in events]
+    told = [(event.kind, event.queue, repr(event.container)) for event in events]
     return told, waits, scheduler.queues()
 
 
