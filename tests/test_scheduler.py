@@ -1,5 +1,6 @@
 """The public API: life cycle, recovery, events and calls that are refused."""
 
+import copy
 import math
 from pathlib import Path
 
@@ -66,6 +67,13 @@ def test_an_application_from_submission_to_its_end():
     scheduler.finish_application(app)
     assert (app.state, app.submitted, app.started, app.finished) == ("finished", 10, 20, 30)
     assert (app.containers, app.used, scheduler.applications) == ([], Resource(), [])
+
+
+def test_handles_of_one_container_are_equal_and_so_is_a_copy():
+    scheduler = cluster(only(), 1)
+    app = job(scheduler, 1)
+    (container,) = scheduler.schedule()
+    assert {container, copy.copy(container), *app.containers} == {container}
 
 
 def test_a_request_is_rounded_up_to_the_minimum_allocation():

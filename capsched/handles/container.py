@@ -55,6 +55,9 @@ class Container:
     def running(self) -> bool:
         return self._allocation.running
 
+    def __copy__(self) -> Container:
+        return self
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Container) and self._allocation is other._allocation
 
