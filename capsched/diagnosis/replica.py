@@ -125,7 +125,7 @@ class Replica:
             self._ask(Ask(app, cluster.serial(), shape, partition, wanted.priority), wanted)
         leaf = leaf_of(app)
         leaf.roster.use_changed(app)
-        leaf.roster.catch_up()
+        leaf.roster.rank_outdated()
         user = user_of(app)
         if state.is_asking:  # only a user with an active application can begin to
             leaf.users.count_applications(user, 0, 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import deque
 from collections.abc import Callable
-from typing import Any, final
+from typing import Any, cast, final
 
 from capsched.core.engine import Engine
 from capsched.handles.application import Application
@@ -15,7 +15,7 @@ from capsched.model.application import Allocation, App
 from capsched.model.cluster import Happening
 from capsched.model.errors import InvalidCall
 from capsched.model.node import Node
-from capsched.queues.leaf import leaf_of
+from capsched.queues.queue import Queue
 
 logger = logging.getLogger("capsched")
 
@@ -58,7 +58,8 @@ class Desk:
         if not isinstance(container, Container):
             raise InvalidCall(f"{container!r} is not a container")
         allocation = container._allocation
-        if not allocation.running or leaf_of(allocation.app).cluster is not self.engine.cluster:
+        cluster = cast(Queue, allocation.app.queue).cluster
+        if not allocation.running or cluster is not self.engine.cluster:
             raise InvalidCall(f"{container!r} is not running under this scheduler")
         return allocation
 

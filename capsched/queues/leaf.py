@@ -292,7 +292,7 @@ class LeafQueue(Queue):
         if self.runnable_applications == self.pending_applications:
             return PASSED  # none is active
         self.catch_up()
-        self.roster.catch_up()
+        self.roster.rank_outdated()
         total, gauge = self.cluster.total, offer.gauge
         own_limit = self.limit_under(books, limit, offer)
         stop_at: App | None = None

@@ -39,7 +39,7 @@ class ManagedParent:
         """Hadoop does so for each new leaf, and on a reload, against the parent as it was."""
         parent, template = self._quota(self._parent, label), self._template[label]
         capacity, maximum = fraction(template.capacity, 0.0), fraction(template.maximum, 1.0)
-        if not parent.configured_capacity.is_zero() and _is_absolute(template):
+        if not parent.configured_capacity.is_zero() and _names_resources(template):
             calculator, total = parent.calculator, self._parent.cluster.total
             bound, own = parent.configured_maximum, absolute(parent, template.maximum)
             most = bound if own.is_zero() else calculator.lesser(total, own, bound)
@@ -88,7 +88,7 @@ class ManagedParent:
             for leaf in self._leaves:
                 quota = self._quota(leaf, label)
                 quota.entitled = False
-                quota.follows_template = self._mode == "legacy" and _is_absolute(template)
+                quota.follows_template = self._mode == "legacy" and _names_resources(template)
                 if not label:  # Hadoop files each label's maximum here
                     quota.idle_maximum = 100 * fraction(last.maximum, 1.0) if last else 0.0
             self._entitle_waiting(label, self._share_so_far(label))
@@ -139,9 +139,9 @@ class ManagedParent:
             total = quota.partition.total
             quota.maximum = quota.ceiling = total.scaled(quota.maximum_share)
             quota.capacity = total.scaled(share)
-            if _is_absolute(template):
+            if _names_resources(template):
                 quota.capacity = absolute(quota, template.capacity)
-            if self._mode == "vector" or not _is_absolute(template):
+            if self._mode == "vector" or not _names_resources(template):
                 quota.follows_template = True
 
 
@@ -164,5 +164,5 @@ class Undo:
             quota.configured_capacity, quota.share, quota.maximum_share = configured, share, most
 
 
-def _is_absolute(template: PartitionShare) -> bool:
+def _names_resources(template: PartitionShare) -> bool:
     return isinstance(template.capacity, Mapping)

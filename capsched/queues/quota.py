@@ -184,7 +184,7 @@ class LeafQuota(Quota):
         self.pending = Vector()
         self.wanted = 0  # containers
         self.asking: Ranking[App] = Ranking()  # the first in each lane of the users not parked
-        self.parked_users = 0
+        self.parked_users = 0  # the length of `parked`, two cache misses sooner
         self.blocker: App | None = None  # the one at a limit, behind whom the rest wait
         self.passed_over = -1  # the search that found nothing to place here
 

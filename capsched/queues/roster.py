@@ -81,7 +81,7 @@ class Roster:
             app.needs_ranking = True
             self._outdated.append(app)
 
-    def catch_up(self) -> None:
+    def rank_outdated(self) -> None:
         while self.policy.follows_use and self._outdated:
             app = self._outdated.pop()
             app.needs_ranking = False

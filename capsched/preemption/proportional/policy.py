@@ -72,7 +72,7 @@ class ProportionalRound:
             self._count_as_obtained(container)
         for leaf in leaves:
             if self._live:
-                leaf.roster.catch_up()
+                leaf.roster.rank_outdated()
             wanted: Wanted = {}
             for quota in leaf.quotas:
                 amount = self._shares[quota].to_obtain
