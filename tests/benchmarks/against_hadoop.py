@@ -94,7 +94,8 @@ def main() -> int:
     builds |= {} if args.only_installed else {"pure": CHECKOUT}
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
     columns = ["Workload", "Hadoop", *(c for build in builds for c in (build, "ratio"))]
-    columns += ["Target", "p99 / longest call", "MiB: Hadoop live / peak / capsched peak", "Agree"]
+    columns += ["Target", "capsched's p99 / longest call"]
+    columns += ["MiB: Hadoop live / peak / capsched peak", "Same allocations"]
     print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     with Hadoop(*JVM) as hadoop:
         names = args.workloads or WORKLOADS

@@ -22,6 +22,7 @@ SLOT = Resource(memory=1024, vcores=1)
 NODE = Resource(memory=102400, vcores=100)
 CALLS = 2000
 ALLOCATIONS = 20_000  # enough to visit each of 1,000 leaves many times, as a running cluster does
+LONE_NODES = 500
 ROUNDS = 15
 
 
@@ -36,6 +37,7 @@ class Size:
 TEN_TIMES = {
     "nodes": (Size(), Size(nodes=10_000)),
     "queues": (Size(), Size(queues=(10, 10, 10))),
+    "queues, all siblings": (Size(queues=(100,)), Size(queues=(1000,))),
     "applications": (Size(), Size(applications=10_000)),
     "users": (Size(applications=10_000, users=1000), Size(applications=10_000, users=10_000)),
 }
@@ -87,16 +89,16 @@ class Cluster:
 
     def node_then_heartbeat(self) -> float:
         """Each node comes alone, so each pays for the limits that its first decision needs."""
-        names, granted = (f"extra{number}" for number in range(CALLS)), []
+        names, granted = (f"extra{number}" for number in range(LONE_NODES)), []
 
         def arrive() -> None:
             name = next(names)
             self.scheduler.add_node(name, NODE)
             granted.extend(self.scheduler.node_update(name))
 
-        seconds = timed(arrive)
-        assert len(granted) == CALLS
-        self._remove_extra_nodes(CALLS)
+        seconds = timed(arrive, LONE_NODES)
+        assert len(granted) == LONE_NODES
+        self._remove_extra_nodes(LONE_NODES)
         return seconds
 
     def _remove_extra_nodes(self, count: int) -> None:
@@ -115,7 +117,7 @@ def compared(measure: Callable[[Cluster], float], clusters: list[Cluster]) -> st
     rounds = [[measure(cluster) for cluster in clusters] for _ in range(ROUNDS)]
     small, large = (statistics.median(side) * 1e6 for side in zip(*rounds, strict=True))
     low, ratio, high = statistics.quantiles(large / small for small, large in rounds)
-    return f"{ratio:.2f}× ({low:.2f}–{high:.2f}; {small:.1f} → {large:.1f} µs)"
+    return f"{ratio:.2f}× (quartiles {low:.2f}, {high:.2f}; {small:.1f} → {large:.1f} µs)"
 
 
 def growth() -> None:
