@@ -77,7 +77,7 @@ def measure(
     first, hadoops = runs[next(iter(builds))], runs["Hadoop"]
     peaks = [(hadoops, "live_bytes"), (hadoops, "peak_bytes"), (first, "peak_bytes")]
     memory = " / ".join(f"{max(run[key] for run in side) >> 20}" for side, key in peaks)
-    cells += [f"{target}×", f"{tail['p99'] * 1e6:.0f} µs / {tail['longest'] * 1e3:.0f} ms", memory]
+    cells += [f"{target}×", f"{tail['p99'] * 1e6:.0f} µs / {tail['longest'] * 1e3:.1f} ms", memory]
     print("|", " | ".join([*cells, "yes" if same else "NO"]), "|", flush=True)
     return same
 
