@@ -39,13 +39,7 @@ def test_five_lines_share_a_pool(write):
     ("queues", "queue", "resource", "code", "words"),
     [
         (None, None, SLOT * 5, "no-room", "can never be granted: the pool has 4 GiB, 4 vcores"),
-        (
-            PLAIN,
-            "batch",
-            GPU,
-            "queue-maximum",
-            "which minimum-allocation makes 1 GiB, 1 vcore, 1 nvidia",
-        ),
+        (PLAIN, "batch", GPU, "no-room", "which minimum-allocation makes 1 GiB, 1 vcore, 1 nvidia"),
         (CAPPED, "a", SLOT * 3, "queue-maximum", "more than the maximum of root.a"),
         (GUARANTEED, "a", SLOT * 2, "queue-maximum", "guaranteed to other queues"),
         (PLAIN, "batch", SLOT * 9, "maximum-allocation", "over the maximum allocation"),
