@@ -22,7 +22,7 @@ HOT = {
     "preemption": "monitor verdict",
     "preemption/proportional": "policy selection shares",
     "core": "engine lifecycle",
-    "handles": "container desk",
+    "handles": "container desk handle",
 }
 WANTED = os.environ.get("CAPSCHED_BUILD", "")
 

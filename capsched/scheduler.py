@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral
 from os import PathLike
-from typing import Any, cast
+from typing import Any, NoReturn, SupportsFloat, cast
 
 from capsched import arguments, status
 from capsched.config import load_config
@@ -55,6 +56,9 @@ class CapacityScheduler:
     ) -> CapacityScheduler:
         """From Hadoop XML or a folder of it, the queue YAML, or Volcano manifests."""
         return cls(load_config(path), ordering_policies=ordering_policies)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a scheduler cannot be copied or pickled; recover its state into a new one")
 
     @property
     def config(self) -> SchedulerConfig:
@@ -392,7 +396,11 @@ def _in_order(queue: Queue) -> list[Queue]:
     return [queue, *(below for child in children for below in _in_order(child))]
 
 
-def _comparable(part: Any) -> tuple[int, float | str]:
+def _comparable(part: object) -> tuple[int, float | str]:
     if isinstance(part, str):
         return 1, part
+    if isinstance(part, Integral):
+        return 0, int(part)  # a float would round a time in nanoseconds
+    if not isinstance(part, float | SupportsFloat):
+        raise TypeError(f"a key is a number, a string or a flat tuple of those, not {part!r}")
     return 0, math.inf if math.isnan(part) else float(part)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import pickle
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,19 @@ def test_handles_of_one_container_are_equal_and_so_is_a_copy():
     app = job(scheduler, 1)
     (container,) = scheduler.schedule()
     assert {container, copy.copy(container), *app.containers} == {container}
+    assert copy.deepcopy([app, container.request, scheduler.node("n1")]) == [
+        app,
+        container.request,
+        scheduler.node("n1"),
+    ]
+
+
+def test_live_state_is_not_pickled():
+    scheduler = cluster(only(), 1)
+    app = job(scheduler, 2)
+    for live in [scheduler, app, *app.requests, *scheduler.schedule()]:
+        with pytest.raises(TypeError, match=r"cannot be (copied or )?pickled"):
+            pickle.dumps(live)
 
 
 def test_a_request_is_rounded_up_to_the_minimum_allocation():

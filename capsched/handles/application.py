@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, cast
 from capsched import arguments
 from capsched.core import waiting
 from capsched.handles.container import Container
+from capsched.handles.handle import Handle
 from capsched.model.application import ACTIVE, FINISHED, KILLED, App, Ask
 from capsched.model.errors import InvalidCall
 from capsched.model.reasons import Reason
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("capsched")
 
 
-class Request:
+class Request(Handle):
     """Containers of one size that an application has asked for."""
 
     __slots__ = ("_ask",)
@@ -63,7 +64,7 @@ class Request:
         return f"<Request of {self._ask.app.name}: {self.pending} × {self.resource}>"
 
 
-class Application:
+class Application(Handle):
     """One submission. It follows the scheduler's state, and stays readable after its end."""
 
     __slots__ = ("__weakref__", "_app", "_desk")

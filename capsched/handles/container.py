@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast, final
 
+from capsched.handles.handle import Handle
 from capsched.model.application import Allocation
 from capsched.model.resource import Resource
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @final
-class Container:
+class Container(Handle):
     """Resources granted on one node. Two handles of one container are equal."""
 
     __slots__ = ("_allocation",)
@@ -54,9 +55,6 @@ class Container:
     @property
     def running(self) -> bool:
         return self._allocation.running
-
-    def __copy__(self) -> Container:
-        return self
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Container) and self._allocation is other._allocation

@@ -55,6 +55,16 @@ def test_a_plugged_in_key_is_read_again_after_each_container():
     assert served(scheduler, *apps) == [2, 3]
 
 
+def test_whole_numbers_in_a_key_keep_every_digit():
+    scheduler = plugged_in(lambda app: 2**60 + app.pending, 2)
+    assert served(scheduler, job(scheduler, 3), job(scheduler, 2)) == [0, 2]
+
+
+def test_a_key_of_the_wrong_kind_is_named(caplog):
+    job(plugged_in(lambda _: [1], 1))
+    assert "a flat tuple of those, not [1]" in caplog.text
+
+
 def test_an_application_whose_key_fails_goes_last(caplog):
     scheduler = plugged_in(lambda app: {"known": 1}[app.name], 3)
     apps = [job(scheduler, 2, name=name) for name in ("stranger", "known")]

@@ -67,10 +67,10 @@ def configuration(dice):
             {"weight": 1, "capability": {"gpu": 2}},
             {"guarantee": {"memory": 2048}},
         ]
-        parents = {"p": "ab", "q": "cd"}
+        parents, own = {"p": "ab", "q": "cd"}, {"weight": 1, "capability": {"memory": "1Ti"}}
         return {
             "queues": {
-                parent: {"weight": 1, "queues": {name: dice.choice(shares) for name in leaves}}
+                parent: own | {"queues": {name: dice.choice(shares) for name in leaves}}
                 for parent, leaves in parents.items()
             }
         }
