@@ -90,8 +90,9 @@ class RoomOffer(Offer):
 
     def _could_trade_up(self, ask: Ask, headroom: Vector) -> bool:
         """Whether the container fits once the application gives up its reservations."""
-        reserved = ask.app.stake(self.partition).reserved
-        return self.continue_looking and self.gauge.fits(ask.size, headroom.plus(reserved))
+        if not (self.continue_looking and ask.app.reservations):
+            return False
+        return self.gauge.fits(ask.size, headroom.plus(ask.app.stake(self.partition).reserved))
 
     def is_worth_saving_for(self, ask: Ask) -> bool:
         return True
