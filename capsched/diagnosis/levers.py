@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from attrs import evolve
 
 from capsched.config import settings
 from capsched.config.schema import (
     Amounts,
+    Capacity,
     PartitionShare,
     Percent,
     QueueConfig,
@@ -26,6 +27,7 @@ from capsched.model.calculators import round_up
 from capsched.model.quantity import MEMORY, VCORES
 from capsched.model.resource import from_units, to_units
 from capsched.model.vector import Vector
+from capsched.queues.capacities import is_absolute
 from capsched.queues.formulas import NO_FACTOR
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.queue import Queue
@@ -195,14 +197,12 @@ def _running(queue: Queue) -> Edit:
 # Amounts
 
 
-def _written_maximum(level: Quota) -> object:
+def _written_maximum(level: Quota) -> Capacity | None:
     return level.queue.config.shares.get(level.partition.name, PartitionShare()).maximum
 
 
-def _absolute(written: object) -> dict[str, int]:
-    if isinstance(written, Mapping) and all(isinstance(each, int) for each in written.values()):
-        return dict(written)
-    return {}
+def _absolute(written: Capacity | None) -> dict[str, int]:
+    return dict(cast(Amounts, written)) if is_absolute(written) else {}
 
 
 def _set_maximum(level: Quota, value: int | Amounts) -> Edit:

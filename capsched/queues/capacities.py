@@ -52,7 +52,7 @@ def size_children(parent: ParentQueue, mode: str) -> None:
                 child.ceiling = _ceiling(child, quota.maximum, None)
                 continue
             children.append((child, share))
-            entries = _by_resource(share.capacity)
+            entries = _entries(share.capacity)
             if entries is not None:
                 child.configured_capacity = absolute(child, entries)
                 child.stated = _stated(child, entries)
@@ -93,18 +93,24 @@ def fraction(capacity: Capacity | None, otherwise: float) -> float:
     return otherwise
 
 
-def _by_resource(capacity: Capacity | None) -> Mapping[str, Entry] | None:
-    """Ruling out the other kinds is ten times faster than asking whether it is a mapping."""
+def _entries(capacity: Capacity | None) -> Mapping[str, Entry] | None:
+    """Those by resource. Ruling out the other kinds is faster than asking for a mapping."""
     return None if capacity is None or isinstance(capacity, (Percent, Weight)) else capacity
 
 
+def _entry_for(capacity: Capacity | None, name: str) -> Entry | None:
+    if capacity is None or isinstance(capacity, (Percent, Weight)):
+        return capacity
+    return capacity.get(name)
+
+
 def is_absolute(capacity: Capacity | None) -> bool:
-    entries = _by_resource(capacity)
+    entries = _entries(capacity)
     return entries is not None and all(isinstance(entry, int) for entry in entries.values())
 
 
 def _amounts(capacity: Capacity | None) -> dict[str, int]:
-    entries = _by_resource(capacity)
+    entries = _entries(capacity)
     if entries is None:
         return {}
     return {name: entry for name, entry in entries.items() if isinstance(entry, int)}
@@ -208,7 +214,7 @@ def _size_absolutely(parent: Quota, child: Quota, share: PartitionShare, promise
 
 
 def _entry(capacity: Capacity | None, name: str, unit: int) -> tuple[type, float]:
-    entry = capacity.get(name, 0) if isinstance(capacity, Mapping) else capacity or 0
+    entry = _entry_for(capacity, name) or 0
     if isinstance(entry, int):
         return int, float32(float(entry // unit))
     return type(entry), float32(entry.value)
@@ -305,14 +311,14 @@ def _resolve(quota: Quota, capacity: Capacity | None, whole: Vector, rest: Vecto
     wholes = whole.values(catalog.width)
     values = catalog.vector(_amounts(capacity), rest).values(catalog.width)
     for index, name in enumerate(catalog.names):
-        entry = capacity.get(name) if isinstance(capacity, Mapping) else capacity
+        entry = _entry_for(capacity, name)
         if isinstance(entry, Percent):
             values[index] = int(wholes[index] * entry.value / 100.0)
     return from_values(values)
 
 
 def _weights(capacity: Capacity | None, names: list[str]) -> list[float]:
-    entries = [capacity.get(name) if isinstance(capacity, Mapping) else capacity for name in names]
+    entries = [_entry_for(capacity, name) for name in names]
     return [entry.value if isinstance(entry, Weight) else 0.0 for entry in entries]
 
 
@@ -331,7 +337,7 @@ def _size_by_deserved(parent: Quota, children: Children) -> None:
         child.maximum = own_maximum.least(parent.maximum)
         child.capacity = child.capacity.plus(by_weight).least(child.maximum)
         child.capacity = child.capacity.greatest(child.guarantee)
-        if not isinstance(share.capacity, Mapping):
+        if _entries(share.capacity) is None:
             child.stated = parent.stated if share.capacity is not None else None
         if not child.guarantee.is_zero() and (child.stated is not None or share.capacity is None):
             child.stated = (child.stated or ZERO).plus(child.guarantee)
