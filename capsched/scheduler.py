@@ -48,7 +48,6 @@ class CapacityScheduler:
         keys = {name: self._sort_key(name, key) for name, key in (ordering_policies or {}).items()}
         self._engine = Engine(_config(config), keys)
         self._desk = Desk(self._engine)
-        self._nodes = self._engine.cluster.nodes
 
     @classmethod
     def from_file(
@@ -76,7 +75,7 @@ class CapacityScheduler:
     def add_node(
         self, name: str, resource: Resource, *, rack: str = DEFAULT_RACK, partition: str = ""
     ) -> None:
-        if arguments.text("name", name) in self._nodes:
+        if arguments.text("name", name) in self._engine.cluster.nodes:
             raise InvalidCall(f"there is a node {name} already")
         self._desk.changing().add_node(
             name,
@@ -330,7 +329,7 @@ class CapacityScheduler:
         return status.node_status(self._engine.cluster.catalog, self._desk.node(name))
 
     def nodes(self) -> list[NodeStatus]:
-        return [self.node(name) for name in self._nodes]
+        return [self.node(name) for name in self._engine.cluster.nodes]
 
     @property
     def applications(self) -> list[Application]:

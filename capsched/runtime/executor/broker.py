@@ -91,9 +91,8 @@ class Broker:
             ticket.slot = slot.holder = None
             if not (self._may_keep(slot, now) and self._serve(slot)):
                 self._release(slot)
-                self._decide(
-                    now
-                )  # now, since a user's other lines rank anew only between decisions
+                # At once, since a user's other lines rank anew only between decisions.
+                self._decide(now)
         elif line is not None:
             self.lines.leave(line, ticket)
             self._shortened(line)
