@@ -46,6 +46,7 @@ class TaskGroup:
     nodes: tuple[str, ...] | Mapping[str, int] = ()
     racks: tuple[str, ...] | Mapping[str, int] = ()
     relax_locality: bool = True
+    estimate: float | None = None  # what the scheduler is told of `duration`
 
 
 @frozen

@@ -27,10 +27,12 @@ from capsched.simulation.workload import DEFAULT_USER, MAX_NODES, Workload, reso
 MEMORY_PER_CPU: Final = "memory-per-cpu"
 JOB_FIELDS: Final = (
     *("name", "user", "group", "queue", "priority", "nodes"),
-    *("submit", "duration", "start", "end", MEMORY_PER_CPU),
+    *("submit", "duration", "estimate", "start", "end", MEMORY_PER_CPU),
 )
 
-_UNKNOWN: Final = re.compile(r"|-[\d.]+|unknown|none|n/a|nan|null", re.IGNORECASE)
+_UNKNOWN: Final = re.compile(
+    r"|-[\d.]+|unknown|none|n/a|nan|null|unlimited|partition_limit|invalid", re.IGNORECASE
+)
 _NUMBER: Final = re.compile(r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,2})?", re.ASCII)
 # Slurm and SWF count in powers of two. Slurm may add c for "per CPU" or n for "per node".
 _MEMORY: Final = re.compile(rf"({_NUMBER.pattern}) ?([KMGTP]i?B?|B)?([cn]?)", re.ASCII)
@@ -71,8 +73,10 @@ def parse_columns(options: Iterable[str]) -> dict[str, Column]:
 
 
 def _is_unit_of(field: str, unit: str) -> bool:
-    if field in ("submit", "start", "end", "duration"):
-        return unit in TIME_UNITS or (field != "duration" and "%" in unit)
+    if field in ("submit", "start", "end"):
+        return unit in TIME_UNITS or "%" in unit
+    if field in ("duration", "estimate"):
+        return unit in TIME_UNITS
     if field in (MEMORY, MEMORY_PER_CPU):
         return re.fullmatch("[KMGTP]i?B?|B", unit) is not None
     return field == VCORES and unit == "m"
@@ -148,6 +152,7 @@ class RowReader:
             groups=(group,) if group else (),
             queue=self._get(row, "queue", _name),
             priority=self._get(row, "priority", _priority),
+            estimate=self._get(row, "estimate", _span) or None,  # a limit of 0 is no limit
             pieces=nodes,
         )
 

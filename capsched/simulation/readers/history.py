@@ -40,6 +40,7 @@ class Job:
     groups: tuple[str, ...] = ()
     queue: str | None = None
     priority: int | None = None
+    estimate: float | None = None
     pieces: int = 1  # the fewest containers to split it into
     on_yarn: bool = False  # then its first container is an AM, and the rest need not start together
 
@@ -72,9 +73,10 @@ class History:
         name = f"{job.name}@{source.line}" if job.name in self._submissions else job.name
         if name in self._submissions:
             raise Skip("listed twice")
+        tasks = TaskGroup(size, count - has_am, instant(job.duration), estimate=job.estimate)
         self._submissions[name] = Submission(
             name=name,
-            tasks=(TaskGroup(size, count - 1 if has_am else count, instant(job.duration)),),
+            tasks=(tasks,),
             at=job.submit,
             user=job.user,
             groups=job.groups,

@@ -22,6 +22,7 @@ _STANDARD: Final = {
     "duration": Column("4", "s"),
     VCORES: Column("5"),
     MEMORY_PER_CPU: Column("7", "KB"),
+    "estimate": Column("9", "s"),
     "user": Column("12"),
     "group": Column("13"),
     "queue": Column("15"),

@@ -30,6 +30,7 @@ _USUAL: Final = {
     "name": [Column("JobID"), Column("JobIDRaw")],
     "queue": [Column("Partition")],
     "duration": [Column("ElapsedRaw", "s"), Column("Elapsed")],
+    "estimate": [Column("TimelimitRaw", "min"), Column("Timelimit")],
     "nodes": [Column("NNodes"), Column("AllocNodes")],
     VCORES: [Column(name) for name in ("AllocCPUS", "NCPUS", "ReqCPUS", "cpu", "cpus")],
     MEMORY: [Column("ReqMem")],

@@ -48,7 +48,7 @@ _APPLICATION_KEYS: Final = (
     *("am", "am-partition", "min-member", "tasks"),
 )
 _TASK_KEYS: Final = (
-    *("count", "resources", "duration", "partition", "priority"),
+    *("count", "resources", "duration", "estimate", "partition", "priority"),
     *("nodes", "racks", "relax-locality"),
 )
 _NODE_EVENT_KEYS: Final = ("at", "node", "resources", "remove", "add", "rack", "partition")
@@ -186,6 +186,7 @@ def _task_group(entry: Fields) -> TaskGroup:
         nodes=entry.get("nodes", as_names, ()),
         racks=entry.get("racks", _as_racks, ()),
         relax_locality=relax_locality,
+        estimate=entry.get("estimate", parse_time, None),
     )
 
 

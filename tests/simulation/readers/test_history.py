@@ -58,6 +58,20 @@ def test_every_swf_row_is_used_or_skipped_with_a_reason(read):
     }
 
 
+def test_an_estimate_is_the_requested_time_or_the_time_limit(read):
+    def estimates(*arguments):
+        return [job.tasks[0].estimate for job in read(*arguments).submissions]
+
+    def table(header, *cells):
+        return f"Submit|Elapsed|NCPUS|{header}" + "".join(f"\n2024-03-01|1s|1|{c}" for c in cells)
+
+    assert estimates("log.swf", SWF.replace("1024  4 -1", "1024  4 600")) == [600, None]
+    limits = table("Timelimit", "1-02:00:00", "UNLIMITED", "Partition_Limit", "00:00:00")
+    assert estimates("jobs.csv", limits) == [93600, None, None, None]
+    assert estimates("jobs.csv", table("TimelimitRaw", "90")) == [5400]
+    assert estimates("jobs.csv", table("asked", "2"), "estimate=asked:h") == [7200]
+
+
 def test_only_a_job_wider_than_a_node_is_a_gang(read):
     assert [job.min_member for job in read("log.swf", SWF).submissions] == [0, 3]
 

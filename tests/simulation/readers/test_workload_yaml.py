@@ -37,7 +37,7 @@ def test_nodes_applications_and_events_make_one_timeline(read):
             submit: 90s
             am: {memory: 2Gi}
             min-member: 8
-            tasks: [{count: 8, resources: {nvidia.com/gpu: 1}, duration: 2h}]
+            tasks: [{count: 8, resources: {nvidia.com/gpu: 1}, duration: 2h, estimate: 3h}]
         events:
           - {at: 2h, node: gpu-2, remove: true}
           - {at: 1m, node: gpu-1, resources: {memory: 1Gi}}
@@ -49,7 +49,7 @@ def test_nodes_applications_and_events_make_one_timeline(read):
         ResizeNode(60, "gpu-1", Resource(memory=1024)),
         Submission(
             "train",
-            (TaskGroup(Resource({"nvidia.com/gpu": 1}), count=8, duration=7200),),
+            (TaskGroup(Resource({"nvidia.com/gpu": 1}), count=8, duration=7200, estimate=10800),),
             at=90,
             user="alice",
             groups=("ml",),
