@@ -1,4 +1,4 @@
-"""The broker's books, worked out again from scratch and compared with the scheduler's."""
+"""The broker's totals, worked out again from scratch and compared with the scheduler's."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _faults_of_slots(broker: Broker) -> Iterator[str]:
     gpus: list[int] = []
     for container, slot in broker.slots.items():
         gpus += slot.grant.gpus
-        if slot.holder is None or slot.holder.slot is not slot:
+        if slot.holder is None or broker.holders.get(slot.holder) is not slot:
             yield f"nobody holds {container!r}"
         if len(slot.grant.gpus) != slot.line.terms.gpus:
             yield f"{container!r} has GPUs {slot.grant.gpus}"

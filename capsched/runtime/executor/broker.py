@@ -52,6 +52,7 @@ class Broker:
     ) -> None:
         self.lines = Lines()
         self.slots: dict[Container, Slot] = {}
+        self.holders: dict[Ticket, Slot] = {}
         self.gpus = Gpus(gpus)
         self.scheduler = CapacityScheduler(config, ordering_policies={EVEN: self.lines.even_order})
         self.scheduler.add_node(POOL, capacity)
@@ -86,14 +87,13 @@ class Broker:
 
     def end(self, ticket: Ticket, now: float) -> None:
         """Take back a ticket's slot or its place in line. Harmless if it has neither."""
-        slot, line = ticket.slot, ticket.line
-        if slot is not None:
-            ticket.slot = slot.holder = None
+        if (slot := self.holders.pop(ticket, None)) is not None:
+            slot.holder = None
             if not (self._may_keep(slot, now) and self._serve(slot)):
                 self._release(slot)
                 # At once, since a user's other lines rank anew only between decisions.
                 self._decide(now)
-        elif line is not None:
+        elif (line := self.lines.by_ticket.get(ticket)) is not None:
             self.lines.leave(line, ticket)
             self._shortened(line)
 
@@ -110,7 +110,7 @@ class Broker:
         self._shortened(slot.line)
         if ticket is None:
             return False
-        ticket.slot = slot
+        self.holders[ticket] = slot
         slot.served += 1
         if isinstance(ticket, Call):
             self.outbox.calls.append((ticket, slot.grant))
@@ -271,7 +271,7 @@ class Broker:
     # Looking
 
     def explain(self, ticket: Ticket) -> Reason | None:
-        line = ticket.line
+        line = self.lines.by_ticket.get(ticket)
         if line is None:
             return None
         self.show_all_demand()

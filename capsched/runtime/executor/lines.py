@@ -55,6 +55,7 @@ class Lines:
         self.users: dict[str, User] = {}
         self.with_gpus: dict[Line, None] = {}
         self.asking: dict[Line, None] = {}  # those in which a ticket waits
+        self.by_ticket: dict[Ticket, Line] = {}  # of the tickets that wait
         self._turns = count(1)
 
     def add(self, profile: Profile, terms: Terms, request: Request) -> Line:
@@ -79,14 +80,13 @@ class Lines:
             del self.users[line.profile.user]
 
     def join(self, line: Line, ticket: Ticket) -> None:
-        ticket.line = line
+        self.by_ticket[ticket] = line
         line.waiting[ticket] = self.asking[line] = None
         line.user.backlog += 1
 
     def leave(self, line: Line, ticket: Ticket) -> bool:
         """Returns whether the ticket is still wanted. From now on it cannot be cancelled."""
-        ticket.line = None
-        del line.waiting[ticket]
+        del self.by_ticket[ticket], line.waiting[ticket]
         line.user.backlog -= 1
         if not line.waiting:
             del self.asking[line]

@@ -8,12 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from capsched.runtime.executor.grants import Grant, OnYield
-
-if TYPE_CHECKING:
-    from capsched.runtime.executor.lines import Line, Slot
 
 Work = tuple[Callable[..., Any], tuple[Any, ...]]
 
@@ -28,9 +25,6 @@ class Client:
 
 
 class Ticket(Future[Any]):
-    line: Line | None = None  # while it waits
-    slot: Slot | None = None  # while it holds resources
-
     def __init__(self, client: Client) -> None:
         super().__init__()
         self.client = client
