@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from typing import Final
 
 from capsched.model.errors import InvalidCall
@@ -30,6 +31,8 @@ def texts(name: str, values: object) -> tuple[str, ...]:
 
 
 def whole(name: str, value: object, lowest: int = -INT_MAX - 1) -> int:
+    if type(value) is not int and isinstance(value, Integral) and not isinstance(value, bool):
+        value = int(value)
     if type(value) is not int or not lowest <= value <= INT_MAX:
         raise InvalidCall(
             f"{name} must be a whole number from {lowest} to {INT_MAX}, not {value!r}"
@@ -38,9 +41,9 @@ def whole(name: str, value: object, lowest: int = -INT_MAX - 1) -> int:
 
 
 def seconds(name: str, value: object, lowest: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, float | Real) or not math.isfinite(value):
         raise InvalidCall(f"{name} must be a number of seconds, not {value!r}")
-    if value < lowest:
+    if float(value) < lowest:
         raise InvalidCall(f"{name} must be at least {lowest:g}, not {value!r}")
     return float(value)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Real
 from typing import Any, Final
 
 from attrs import evolve, frozen
@@ -233,11 +234,7 @@ def _is_group(item: _Item, keys: Iterable[str]) -> bool:
         before, has_name, _ = key.partition(NAME)
         if before.startswith(f"{item.spelling}."):
             return True
-        if (
-            has_name
-            and item.spelling.startswith(before)
-            and not isinstance(item.value, str | int | float)
-        ):
+        if has_name and item.spelling.startswith(before) and not isinstance(item.value, str | Real):
             return True
     return False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import Final
 
 from attrs import evolve
@@ -130,7 +131,7 @@ def _root_reads(scope: Scope, setting: Setting[object], partition: str) -> bool:
     if entry is None:
         return False
     text = str(entry.value)
-    if not isinstance(entry.value, str | int | float) or text.startswith("[") or text.endswith("w"):
+    if not isinstance(entry.value, str | Real) or text.startswith("[") or text.endswith("w"):
         return True
     is_all = text.strip() in ("100", "100.0")
     scope.ignore(setting, None if is_all else "root always has all of a partition", partition)

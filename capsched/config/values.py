@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Final, Generic, Literal, TypeVar
 
 from attrs import frozen
@@ -64,7 +65,7 @@ def scalar(value: object) -> str:
     """A YAML or Python scalar as text."""
     if isinstance(value, bool):
         return str(value).lower()
-    if not isinstance(value, str | int | float):
+    if not isinstance(value, str | Real):
         raise BadValue(f"expected a single value, not {quoted(value)}")
     return str(value).strip()
 

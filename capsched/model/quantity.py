@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from fractions import Fraction
+from numbers import Real
 from typing import Final
 
 from capsched.model.errors import InvalidCall
@@ -23,10 +24,14 @@ UNITS: Final[dict[str, Fraction]] = {
     **{unit: Fraction(1000**power) for power, unit in enumerate("kMGTPE", 1)},
     **{f"{unit}i": Fraction(1024**power) for power, unit in enumerate("KMGTPE", 1)},
 }
-# YARN's "MB" is 2**20 bytes, so its users' "GB" is 2**30.
-_MEMORY_UNITS: Final = UNITS | {
-    f"{unit}{suffix}": UNITS[f"{unit}i"] for unit in "KMGTP" for suffix in ("iB", "B")
-}
+# YARN's "MB" is 2**20 bytes, so its users' "GB" is 2**30, as is Spark's and the JVM's "g".
+# Where Kubernetes has the same spelling ("G", "m"), its meaning holds.
+_MEMORY_UNITS: Final = {
+    f"{letter}{suffix}": UNITS[f"{unit}i"]
+    for unit in "KMGTP"
+    for letter in (unit, unit.lower())
+    for suffix in ("", "b", "B", "i", "ib", "iB")
+} | UNITS
 
 
 def resource_name(name: str) -> str:
@@ -39,7 +44,7 @@ def parse_amount(name: str, value: object, unit: str = "") -> int:
 
     A bare number is in MB, cores or `unit`. Memory and cores are rounded up.
     """
-    is_text_or_number = isinstance(value, str | int | float) and not isinstance(value, bool)
+    is_text_or_number = isinstance(value, str | Real) and not isinstance(value, bool)
     match = _QUANTITY.fullmatch(str(value).strip()[:64]) if is_text_or_number else None
     units = _MEMORY_UNITS if name == MEMORY else UNITS
     if match is None or match[2] not in units:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from numbers import Integral
 
 from capsched.model.errors import InvalidCall
 from capsched.model.quantity import MEMORY, VCORES, format_memory, parse_amount, resource_name
@@ -16,6 +17,7 @@ class Resource(Mapping[str, float]):
     """
 
     __slots__ = ("_hash", "_units")
+    __array_ufunc__ = None  # or NumPy would take it for a sequence in `count * resource`
 
     _units: dict[str, int]  # vcores in millicores; zeros left out
     _hash: int
@@ -82,9 +84,9 @@ class Resource(Mapping[str, float]):
         return from_units({n: self._units.get(n, 0) + other._units.get(n, 0) for n in names})
 
     def __mul__(self, count: int) -> Resource:
-        if not isinstance(count, int) or count < 0:
+        if not isinstance(count, int | Integral) or count < 0:
             return NotImplemented
-        return from_units({name: amount * count for name, amount in self._units.items()})
+        return from_units({name: amount * int(count) for name, amount in self._units.items()})
 
     __rmul__ = __mul__
 

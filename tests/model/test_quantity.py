@@ -16,6 +16,11 @@ from capsched.model.quantity import format_memory, parse_amount
         ("memory", 2048, 2048),
         ("memory", "1.5Gi", 1536),
         ("memory", "2 GB", 2048),
+        ("memory", "24g", 24576),
+        ("memory", "24gb", 24576),
+        ("memory", "512mb", 512),
+        ("memory", "2gi", 2048),
+        ("memory", "1t", 2**20),
         ("memory", "1Ti", 2**20),
         ("memory", "1G", 954),  # 10**9 / 2**20 = 953.67
         ("memory", "1Ki", 1),
@@ -36,6 +41,7 @@ def test_a_quantity_is_read_exactly_and_rounded_up(name, written, units):
     [
         ("memory", "512m", "write 512Mi"),
         ("memory", "4 gigs", "not an amount"),
+        ("vcores", "2g", "not an amount"),
         ("memory", True, "not an amount"),
         ("memory", None, "not an amount"),
         ("vcores", math.inf, "not an amount"),

@@ -53,7 +53,7 @@ class QueueExecutor:
         config = configuration(queues)
         capacity = arguments.resource("capacity", capacity)
         if max_backlog is not None:
-            arguments.whole("max_backlog", max_backlog, 1)
+            max_backlog = arguments.whole("max_backlog", max_backlog, 1)
         broker = Broker(config, capacity, gpu_numbers(capacity, gpus), max_backlog)
         self._dispatcher = Dispatcher(broker, pool)
         _dispatchers.add(self._dispatcher)
