@@ -15,7 +15,7 @@ from typing import Any
 
 from capsched import CapacityScheduler, Resource
 from capsched.config import from_properties
-from tests.oracle.player import Hosts
+from tests.oracle.hosts import Hosts
 
 Json = dict[str, Any]
 HEARTBEAT, RELEASE, OTHER = range(3)

@@ -19,6 +19,7 @@ from capsched import (
 )
 from capsched.config import from_properties
 from capsched.model.application import NOT_RUNNABLE
+from tests.oracle.hosts import Hosts
 
 Json = dict[str, Any]
 
@@ -45,26 +46,6 @@ def play(scenario: Json, reached: Counter | None = None) -> Json:
 
 def amount(resource: Resource | None) -> Json:
     return {name: value for name, value in (resource or {}).items() if value}
-
-
-class Hosts(dict):
-    """The oracle's names for the nodes. Their hashes decide which reservation Hadoop drops."""
-
-    def __init__(self, calls: list[Json]) -> None:
-        self.nodes: dict[str, str] = {}
-        for call in calls:
-            named = [call["node"]] if "node" in call else []
-            named += [*call.get("nodes", ()), *call.get("add", ()), *call.get("remove", ())]
-            for name in named + [container["node"] for container in call.get("containers", ())]:
-                self[name]
-
-    def __missing__(self, name: str) -> str:
-        if name.startswith("/"):  # a rack
-            return name
-        n = len(self) + 1
-        host = self[name] = f"127.{n >> 16}.{n >> 8 & 255}.{n & 255}:8041"
-        self.nodes[host] = name
-        return host
 
 
 class Player:
