@@ -8,7 +8,7 @@ from typing import Final
 
 from capsched.cli import measures
 from capsched.cli.figures import counted
-from capsched.cli.measures import Measure, fate_in_words
+from capsched.cli.measures import Measure, outcome_in_words
 from capsched.cli.output import Page
 from capsched.cli.summary import MAX_QUEUES, MAX_USERS, print_rows, states_in_words
 from capsched.simulation.comparison import Comparison, Contrast, Verdict
@@ -106,5 +106,5 @@ def _print_examples(page: Page, comparison: Comparison, verdict: Verdict, title:
         page.heading(title)
     for change in changes:
         submission = change.new.record.submission
-        fates = f"{fate_in_words(change.old)} → {fate_in_words(change.new)}"
-        page.line(f"{submission.name} ({submission.user}): {fates}", indent=2)
+        outcomes = f"{outcome_in_words(change.old)} → {outcome_in_words(change.new)}"
+        page.line(f"{submission.name} ({submission.user}): {outcomes}", indent=2)

@@ -9,7 +9,7 @@ from typing import Final
 
 from capsched.simulation import Simulation
 from capsched.simulation.comparison import Comparison
-from capsched.simulation.fates import Fate
+from capsched.simulation.outcomes import Outcome
 from capsched.simulation.results import rounded
 from capsched.simulation.statistics import use_of
 from capsched.simulation.workload import Submission
@@ -26,7 +26,7 @@ _Cell = str | float | None
 
 def simulation_csv(simulation: Simulation) -> str:
     rows = (
-        [*_submission(record.submission), *_outcome(simulation, Fate.of(simulation, record))]
+        [*_submission(record.submission), *_outcome(simulation, Outcome.of(simulation, record))]
         for record in simulation.records()
     )
     return _table([*_SUBMISSION, *_outcome_headers(simulation)], rows)
@@ -56,11 +56,11 @@ def _outcome_headers(simulation: Simulation) -> list[str]:
     return [*_OUTCOME, *(f"{kind}_{name}" for kind in ("use", "lost") for name in names)]
 
 
-def _outcome(simulation: Simulation, fate: Fate) -> list[_Cell]:
-    record = fate.record
+def _outcome(simulation: Simulation, outcome: Outcome) -> list[_Cell]:
+    record = outcome.record
     return [
-        *(record.queue, record.state, fate.reason, record.started, record.finished),
-        *(fate.wait, record.turnaround, fate.pending, record.preempted),
+        *(record.queue, record.state, outcome.reason, record.started, record.finished),
+        *(outcome.wait, record.turnaround, outcome.pending, record.preempted),
         *use_of(simulation, record),
         *(record.lost or simulation.ledger.zero()),
     ]

@@ -11,7 +11,7 @@ from attrs import frozen
 from capsched.cli.figures import amount, counted, number
 from capsched.model.quantity import MEMORY, VCORES
 from capsched.simulation import Simulation
-from capsched.simulation.fates import Fate
+from capsched.simulation.outcomes import Outcome
 from capsched.simulation.standings import Standing
 from capsched.simulation.statistics import Spread
 from capsched.simulation.times import format_time
@@ -116,12 +116,14 @@ def resources_by_load(simulations: Sequence[Simulation], use: Mapping[str, float
     )
 
 
-def fate_in_words(fate: Fate) -> str:
-    record = fate.record
+def outcome_in_words(outcome: Outcome) -> str:
+    record = outcome.record
     if record.turnaround is not None:
         return f"finished in {format_time(record.turnaround)}"
     if record.state != "running":
-        return f"{record.state} ({fate.reason})" if fate.reason else record.state
-    if fate.pending:
-        return f"running, {counted(fate.pending, 'task')} waiting ({fate.reason})"
-    return f"running in full, after {format_time(fate.wait)}" if fate.wait else "running in full"
+        return f"{record.state} ({outcome.reason})" if outcome.reason else record.state
+    if outcome.pending:
+        return f"running, {counted(outcome.pending, 'task')} waiting ({outcome.reason})"
+    return (
+        f"running in full, after {format_time(outcome.wait)}" if outcome.wait else "running in full"
+    )

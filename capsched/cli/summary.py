@@ -10,7 +10,7 @@ from capsched.cli.figures import amount_lines, counted
 from capsched.cli.measures import resources_used
 from capsched.cli.output import Page
 from capsched.simulation import Simulation, statistics
-from capsched.simulation.fates import Fate
+from capsched.simulation.outcomes import Outcome
 from capsched.simulation.records import Record, State
 from capsched.simulation.statistics import Statistics
 from capsched.simulation.times import format_time
@@ -121,7 +121,7 @@ def obstacles(simulation: Simulation) -> Iterator[Obstacle]:
     stuck: defaultdict[str, list[Record]] = defaultdict(list)
     rejected: defaultdict[str, list[Record]] = defaultdict(list)
     for record in simulation.records():
-        if code := Fate.of(simulation, record).reason:
+        if code := Outcome.of(simulation, record).reason:
             (rejected if record.refusal else stuck)[code].append(record)
     for title, by_code in (("Still waiting", stuck), ("Rejected", rejected)):
         for code, records in sorted(by_code.items(), key=lambda item: -len(item[1])):

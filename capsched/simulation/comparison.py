@@ -7,8 +7,8 @@ from typing import Literal
 
 from attrs import frozen
 
-from capsched.simulation.fates import Fate
 from capsched.simulation.observer import Observer
+from capsched.simulation.outcomes import Outcome
 from capsched.simulation.results import (
     Document,
     all_warnings,
@@ -24,8 +24,8 @@ Verdict = Literal["gains", "loses", "same"]
 
 @frozen
 class Change:
-    old: Fate
-    new: Fate
+    old: Outcome
+    new: Outcome
 
     @property
     def verdict(self) -> Verdict:
@@ -59,7 +59,7 @@ class Comparison:
             if not simulation.goes_in_circles:
                 simulation.run(max(self.ends))
         self.changes = [
-            Change(Fate.of(self.old, before), Fate.of(self.new, after))
+            Change(Outcome.of(self.old, before), Outcome.of(self.new, after))
             for before, after in zip(self.old.records(), self.new.records(), strict=True)
         ]
         verdicts = self._count_verdicts()
@@ -106,8 +106,8 @@ class Comparison:
             "applications": {
                 change.new.record.submission.name: {
                     "verdict": change.verdict,
-                    "old": _fate(change.old),
-                    "new": _fate(change.new),
+                    "old": _outcome(change.old),
+                    "new": _outcome(change.new),
                 }
                 for change in self.changes
             },
@@ -133,14 +133,14 @@ def _standing(standing: Standing) -> Document:
     }
 
 
-def _fate(fate: Fate) -> Document:
-    record = fate.record
+def _outcome(outcome: Outcome) -> Document:
+    record = outcome.record
     return {
         "state": record.state,
         "queue": record.queue,
-        "wait": rounded(fate.wait),
+        "wait": rounded(outcome.wait),
         "turnaround": rounded(record.turnaround),
-        "pending": fate.pending,
+        "pending": outcome.pending,
         "preempted": record.preempted,
-        "reason": fate.reason,
+        "reason": outcome.reason,
     }

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 
-class Gauge:
-    """A level that changes in steps, and the area under it."""
+class Level:
+    """A value that changes in steps, and the area under it."""
 
-    __slots__ = ("_area", "_since", "level")
+    __slots__ = ("_area", "_since", "value")
 
     def __init__(self) -> None:
-        self.level = 0.0
+        self.value = 0.0
         self._since = 0.0
         self._area = 0.0
 
-    def set(self, level: float, now: float) -> None:
-        self._area, self._since, self.level = self.area(now), now, level
+    def set(self, value: float, now: float) -> None:
+        self._area, self._since, self.value = self.area(now), now, value
 
     def add(self, change: float, now: float) -> None:
-        self.set(self.level + change, now)
+        self.set(self.value + change, now)
 
     def area(self, time: float) -> float:
         """From 0 to `time`, which is not before the last change."""
-        return self._area + self.level * (time - self._since)
+        return self._area + self.value * (time - self._since)
 
 
 class Stopwatch:
@@ -31,7 +31,7 @@ class Stopwatch:
 
     def __init__(self) -> None:
         self._holders = 0
-        self._running = Gauge()
+        self._running = Level()
 
     def hold(self, change: int, now: float) -> None:
         self._holders += change

@@ -17,7 +17,7 @@ from capsched import Application, Container, Event, InvalidCall, Resource
 from capsched.model.quantity import MEMORY
 from capsched.model.resource import to_units
 from capsched.simulation.loop import Simulation
-from capsched.simulation.meters import Gauge, Stopwatch
+from capsched.simulation.meters import Level, Stopwatch
 from capsched.simulation.workload import AddNode, RemoveNode, ResizeNode
 
 QUESTIONS_AT_FIRST: Final = 20_000
@@ -30,15 +30,15 @@ class Account:
     def __init__(self, queue: str, partition: str) -> None:
         self.queue = queue
         self.partition = partition
-        self.used: defaultdict[str, Gauge] = defaultdict(Gauge)  # in the units of `to_units`
-        self.waiting: defaultdict[str, Gauge] = defaultdict(Gauge)  # applications, by reason
-        self.below_capacity = Gauge()  # 1 while something waits and it uses less than its capacity
+        self.used: defaultdict[str, Level] = defaultdict(Level)  # in the units of `to_units`
+        self.waiting: defaultdict[str, Level] = defaultdict(Level)  # applications, by reason
+        self.below_capacity = Level()  # 1 while something waits and it uses less than its capacity
         # Their clock is the area of `below_capacity`, so they need no care when that changes.
         self.users: defaultdict[str, Stopwatch] = defaultdict(Stopwatch)
 
     @property
     def has_waiters(self) -> bool:
-        return any(gauge.level for gauge in self.waiting.values())
+        return any(level.value for level in self.waiting.values())
 
 
 class _Wait(NamedTuple):
@@ -57,7 +57,7 @@ class Observer:
         self._events: list[Event] = []
         self._holders: dict[Container, Account] = {}
         self._waits: OrderedDict[Application, _Wait] = OrderedDict()  # next to be asked first
-        self._by_user: defaultdict[tuple[str, str, str], Gauge] = defaultdict(Gauge)
+        self._by_user: defaultdict[tuple[str, str, str], Level] = defaultdict(Level)
         self._changed: set[Account] = set()
         self._allowance = QUESTIONS_AT_FIRST
         self._node_changes = deque(
@@ -85,7 +85,7 @@ class Observer:
 
     def waiting_time(self) -> dict[tuple[str, str, str], float]:
         """Seconds that applications wanted something, added up by queue, user and reason."""
-        return {key: gauge.area(self.simulation.now) for key, gauge in self._by_user.items()}
+        return {key: level.area(self.simulation.now) for key, level in self._by_user.items()}
 
     def _catch_up(self, _later: float) -> None:
         now = self.simulation.now
@@ -111,10 +111,10 @@ class Observer:
         if event.kind in ("queue-added", "queue-removed"):
             self._forget_capacities()
         elif event.container is not None:
-            self._rebook(event.container, now)
+            self._recount(event.container, now)
         elif event.kind == "moved" and event.application is not None:
             for container in event.application.containers:
-                self._rebook(container, now)
+                self._recount(container, now)
         return event.application
 
     def _account(self, queue: str, partition: str) -> Account:
@@ -122,7 +122,7 @@ class Observer:
             self.accounts[queue, partition] = Account(queue, partition)
         return self.accounts[queue, partition]
 
-    def _rebook(self, container: Container, now: float) -> None:
+    def _recount(self, container: Container, now: float) -> None:
         if account := self._holders.pop(container, None):
             self._charge(account, container.resource, -1, now)
         if container.running:
@@ -176,5 +176,5 @@ class Observer:
             self._capacities[account] = self._find_capacity(account)
         capacity = self._capacities[account]
         return bool(capacity) and all(
-            account.used[name].level < capacity[name] for name in capacity
+            account.used[name].value < capacity[name] for name in capacity
         )

@@ -1,6 +1,6 @@
 """A run's course in a bounded number of equal intervals, however long the run is.
 
-The areas of the observer's gauges are noted at the end of each interval, so a difference gives the
+The areas of the observer's levels are noted at the end of each interval, so a difference gives the
 exact mean. When there are too many intervals, neighbours are merged by dropping readings.
 """
 
@@ -12,7 +12,7 @@ from itertools import chain, pairwise, repeat
 from typing import Final, NamedTuple
 
 from capsched import Resource
-from capsched.simulation.meters import Gauge
+from capsched.simulation.meters import Level
 from capsched.simulation.observer import Observer
 
 MAX_INTERVALS: Final = 600
@@ -34,7 +34,7 @@ class Trends:
         self.width = _FIRST_WIDTH
         self._observer = observer
         self._widenings = chain(_WIDENINGS, repeat(2))
-        self._areas: dict[Gauge, array[float]] = {}  # at 0, at `width`, at 2 × `width`...
+        self._areas: dict[Level, array[float]] = {}  # at 0, at `width`, at 2 × `width`...
         self._limits: list[LimitsByQueue] = [{}]  # just before each of those times
         self._known_limits: tuple[int, LimitsByQueue] = -1, {}
         observer.simulation.watch(self._read_until)
@@ -44,7 +44,7 @@ class Trends:
         while end > most * self.width:
             factor = next(self._widenings)
             self.width = round(self.width * factor, 1)
-            self._areas = {gauge: areas[::factor] for gauge, areas in self._areas.items()}
+            self._areas = {level: areas[::factor] for level, areas in self._areas.items()}
             self._limits = self._limits[::factor]
 
     @property
@@ -53,14 +53,14 @@ class Trends:
         whole = [self._time(index) for index in range(len(self._limits))]
         return whole + [self._observer.simulation.now] * self._is_cut_short()
 
-    def means(self, gauges: Iterable[Gauge]) -> list[float]:
-        """Of the sum of `gauges`, in each interval."""
+    def means(self, levels: Iterable[Level]) -> list[float]:
+        """Of the sum of `levels`, in each interval."""
         times, now = self.times, self._observer.simulation.now
         areas = [0.0] * len(times)
-        for gauge in gauges:
-            noted = self._areas.get(gauge) or [0.0] * len(self._limits)
+        for level in levels:
+            noted = self._areas.get(level) or [0.0] * len(self._limits)
             areas = [
-                total + area for total, area in zip(areas, [*noted, gauge.area(now)], strict=False)
+                total + area for total, area in zip(areas, [*noted, level.area(now)], strict=False)
             ]
         return [
             (after - before) / (end - start)
@@ -89,10 +89,10 @@ class Trends:
         self.widen(later)
         while (time := self._time(len(self._limits))) <= later:
             for account in self._observer.accounts.values():
-                for gauge in (*account.used.values(), *account.waiting.values()):
-                    if gauge not in self._areas:
-                        self._areas[gauge] = array("d", [0.0] * len(self._limits))
-                    self._areas[gauge].append(gauge.area(time))
+                for level in (*account.used.values(), *account.waiting.values()):
+                    if level not in self._areas:
+                        self._areas[level] = array("d", [0.0] * len(self._limits))
+                    self._areas[level].append(level.area(time))
             if self._known_limits[0] != self._observer.limits_version:
                 self._known_limits = self._observer.limits_version, self.present_limits()
             self._limits.append(self._known_limits[1])

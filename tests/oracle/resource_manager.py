@@ -1,4 +1,4 @@
-"""A whole ResourceManager on loopback, whose nodes and AMs exist only in its books."""
+"""A whole ResourceManager on loopback, whose nodes and AMs exist only in its records."""
 
 from __future__ import annotations
 

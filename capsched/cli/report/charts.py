@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Final
 
 from capsched.cli.measures import unit_of
-from capsched.cli.report.runs import Place, Run, gauges_of, per_unit
+from capsched.cli.report.runs import Place, Run, levels_of, per_unit
 from capsched.simulation.results import Document, rounded
 from capsched.simulation.trends import MAX_INTERVALS
 
@@ -42,7 +42,7 @@ def _use(run: Run, places: Sequence[Place], resources: Sequence[str]) -> list[li
 
     def chart(place: Place, resource: str) -> Document:
         size = unit_of(resource)[1]
-        used = run.trends.means(gauges_of(accounts.get(place, []), resource))
+        used = run.trends.means(levels_of(accounts.get(place, []), resource))
         limits = [by_queue.get(place) for by_queue in history]
         scale = per_unit(resource) / size
         return {
@@ -56,8 +56,8 @@ def _use(run: Run, places: Sequence[Place], resources: Sequence[str]) -> list[li
 
 def _waiting(run: Run, reason: str) -> list[float | None]:
     accounts = run.observer.accounts.values()
-    gauges = [account.waiting[reason] for account in accounts if reason in account.waiting]
-    return list(map(_short, run.trends.means(gauges)))
+    levels = [account.waiting[reason] for account in accounts if reason in account.waiting]
+    return list(map(_short, run.trends.means(levels)))
 
 
 def _evictions(run: Run) -> list[int]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from capsched.model.resource import from_units
 from capsched.simulation.evictions import Evictions
-from capsched.simulation.meters import Gauge
+from capsched.simulation.meters import Level
 from capsched.simulation.observer import Account, Observer
 from capsched.simulation.trends import Trends
 
@@ -36,10 +36,10 @@ class Run:
         return dict(below)
 
 
-def gauges_of(accounts: list[Account], resource: str) -> list[Gauge]:
+def levels_of(accounts: list[Account], resource: str) -> list[Level]:
     return [account.used[resource] for account in accounts if resource in account.used]
 
 
 def per_unit(resource: str) -> float:
-    """A gauge's unit as part of a `Resource`'s: gauges count millicores."""
+    """A level's unit as part of a `Resource`'s: levels count millicores."""
     return from_units({resource: 1})[resource]

@@ -7,7 +7,7 @@ from typing import Final
 
 from attrs import frozen
 
-from capsched.cli.report.runs import Place, Run, gauges_of, per_unit
+from capsched.cli.report.runs import Place, Run, levels_of, per_unit
 
 MAX_BRANCHES: Final = 200
 
@@ -70,7 +70,7 @@ def _loads(run: Run, resource: str) -> dict[Place, Load]:
     for place in dict.fromkeys([*limits, *ever, *accounts]):  # automatic queues come and go
         last = limits.get(place) or ever.get(place)
         capacity, maximum = (each[resource] for each in last) if last else (0, 0)
-        area = sum(gauge.area(now) for gauge in gauges_of(accounts.get(place, []), resource))
+        area = sum(level.area(now) for level in levels_of(accounts.get(place, []), resource))
         if maximum or place in accounts or not place[1]:  # not where it has no part of a partition
             loads[place] = Load(capacity, maximum, area * per_unit(resource) / (now or 1))
     return loads

@@ -83,19 +83,19 @@ class Run:
         self.runs = []  # keys, like the next
         self.resolutions = []
 
-    def work(self, grant, key, fate):
+    def work(self, grant, key, draw):
         self.runs.append(key)
         with self.meter.using(grant):
-            if fate < 0.05:
-                raise (ValueError if fate < 0.04 else SystemExit)(key)
-            if fate > 0.98:
+            if draw < 0.05:
+                raise (ValueError if draw < 0.04 else SystemExit)(key)
+            if draw > 0.98:
                 time.sleep(0.001)
         return key
 
-    def submit(self, tenant, key, fate):
+    def submit(self, tenant, key, draw):
         while True:
             try:
-                future = tenant.submit_with_grant(self.work, key, fate)
+                future = tenant.submit_with_grant(self.work, key, draw)
                 break
             except SubmissionRejected as refusal:
                 if refusal.reason.code != "backlog" or key[-1] == "again":

@@ -15,7 +15,7 @@ from capsched.handles import Application
 from capsched.model import reasons
 from capsched.model.errors import SubmissionRejected
 from capsched.model.reasons import Reason
-from capsched.runtime.kubernetes.decisions.books import Books
+from capsched.runtime.kubernetes.decisions.accounting import Accounting
 from capsched.runtime.kubernetes.decisions.constraints import Constraints, constraints_of
 from capsched.runtime.kubernetes.decisions.directory import Directory, MustWait
 from capsched.runtime.kubernetes.decisions.jobs import Job, Member
@@ -31,7 +31,7 @@ _BARRING: Final = (reasons.ACL, reasons.UNKNOWN_QUEUE)
 @frozen
 class Admission:
     _scheduler: CapacityScheduler
-    _books: Books
+    _accounting: Accounting
     _nodes: Nodes
     _directory: Directory
     _reader: TermsReader
@@ -47,7 +47,7 @@ class Admission:
         else:
             self._close(job)
         for member in placed:
-            self._books.charge(member, now)
+            self._accounting.charge(member, now)
 
         if obstacle is None and job.refusal is not None:
             is_barred = job.application is None or job.refusal.code in _BARRING
@@ -113,7 +113,7 @@ class Admission:
     def _close(self, job: Job) -> None:
         if job.application is not None:
             for member in job.members.values():
-                self._books.discharge(member)
+                self._accounting.discharge(member)
             self._scheduler.finish_application(job.application)
         job.application, job.terms, job.refusal, job.succeeded = None, None, None, 0
 
@@ -137,7 +137,9 @@ class Admission:
         for member, constraints in list(ready.items()):
             task = task_of(member.pod)
             try:
-                self._books.ask(member, application, constraints, 0 if lacking[task] > 0 else 1)
+                self._accounting.ask(
+                    member, application, constraints, 0 if lacking[task] > 0 else 1
+                )
             except SubmissionRejected as rejected:
                 self._hold_back([member], rejected.reason)
                 del ready[member]
@@ -159,7 +161,7 @@ class Admission:
 
     def _hold_back(self, members: list[Member], obstacle: Reason) -> None:
         for member in members:
-            self._books.withdraw(member)
+            self._accounting.withdraw(member)
             member.obstacle = obstacle
 
 

@@ -13,7 +13,7 @@ from capsched.runtime.kubernetes.objects import Pod
 
 
 @frozen
-class Lane:
+class NodeSet:
     """Of the nodes that were `dealt` among rivals for a host port, a pod may use only its `own`."""
 
     own: frozenset[str]
@@ -37,7 +37,7 @@ class Member:
     request: Request | None = None
     obstacle: Reason | None = None  # why the engine has no request for it
     retry_at: float = 0.0  # after a failed binding
-    lane: Lane | None = None  # after a clash of host ports
+    node_set: NodeSet | None = None  # after a clash of host ports
 
     # From its placement on
     node: str = ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 
 from capsched.handles import Container, Event, Eviction
-from capsched.runtime.kubernetes.decisions.books import Books
+from capsched.runtime.kubernetes.decisions.accounting import Accounting
 from capsched.runtime.kubernetes.decisions.jobs import Member
 from capsched.scheduler import CapacityScheduler
 
@@ -15,9 +15,9 @@ Victims = dict[Member, str]  # with why
 
 
 class Reclaim:
-    def __init__(self, scheduler: CapacityScheduler, books: Books) -> None:
+    def __init__(self, scheduler: CapacityScheduler, accounting: Accounting) -> None:
         self._scheduler = scheduler
-        self._books = books
+        self._accounting = accounting
         self._warned: set[Container] = set()
         self._news: list[Eviction] = []  # the warnings since the last look
         scheduler.subscribe(self._note)
@@ -31,13 +31,13 @@ class Reclaim:
         elif event.kind in ("reprieved", "released"):
             self._warned.discard(event.container)
         elif event.kind == "observed" and event.eviction is not None:
-            pod, eviction = self._books.owner(event.container).pod, event.eviction
+            pod, eviction = self._accounting.owner(event.container).pod, event.eviction
             logger.info("would evict %s for %s: %s", pod.key, eviction.claimant, eviction.why)
 
     def claims(self) -> list[Victims]:
         """The victims that are yet to be evicted, by claimant."""
         evictions, self._news = self._news, []
-        idle = {each for each in self._warned if not self._books.owner(each).is_being_evicted}
+        idle = {each for each in self._warned if not self._accounting.owner(each).is_being_evicted}
         if idle != {eviction.container for eviction in evictions}:
             # An older warning may have outlived its plan, as after a refusal.
             evictions = self._scheduler.plan_preemption()
@@ -46,7 +46,7 @@ class Reclaim:
             why = f"to make room for {eviction.claimant}: {eviction.why}"
             plans.setdefault(eviction.claimant, {})[eviction.container] = why
         return [
-            {self._books.owner(container): why for container, why in plan.items()}
+            {self._accounting.owner(container): why for container, why in plan.items()}
             for plan in plans.values()
             if idle.issuperset(plan)
         ]

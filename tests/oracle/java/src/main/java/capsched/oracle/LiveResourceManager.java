@@ -46,7 +46,7 @@ import org.apache.hadoop.yarn.util.Records;
  * A whole ResourceManager with its REST API on loopback, configured from the class path.
  *
  * <p>It prints the API's port, then takes one call a line and answers each with a line once the
- * cluster has come to rest. Nodes and AMs exist only in its books, so it connects to nothing.
+ * cluster has come to rest. Nodes and AMs exist only in its records, so it connects to nothing.
  */
 public final class LiveResourceManager extends ResourceManager {
   private static final String LOOPBACK = "127.0.0.1";

@@ -6,16 +6,16 @@ import heapq
 import math
 from itertools import count
 
+from capsched.runtime.kubernetes.decisions.accounting import Accounting
 from capsched.runtime.kubernetes.decisions.amounts import effective_requests
-from capsched.runtime.kubernetes.decisions.books import Books
 from capsched.runtime.kubernetes.decisions.jobs import Job, Member
 from capsched.runtime.kubernetes.decisions.terms import Terms, gang_of
 from capsched.runtime.kubernetes.objects import Pod
 
 
-class Roster:
-    def __init__(self, books: Books) -> None:
-        self._books = books
+class JobCache:
+    def __init__(self, accounting: Accounting) -> None:
+        self._accounting = accounting
         self._serials = count()
         self.members: dict[str, Member] = {}  # by UID
         self.gangs: dict[str, Job] = {}
@@ -35,9 +35,9 @@ class Roster:
             member = Member(pod, takes, self._job_for(pod, is_leaving=pod.is_terminating))
             self.members[member.uid] = member.job.members[member.uid] = member
         elif pod.has_ended:
-            self._books.strike(member, succeeded=True)
+            self._accounting.forget(member, succeeded=True)
         elif takes != member.takes or pod.spec.node_name not in ("", member.node):
-            self._books.discharge(member)
+            self._accounting.discharge(member)
         member.pod, member.takes = pod, takes
         if pod.spec.node_name and not pod.has_ended:
             member.node, member.obstacle = pod.spec.node_name, None
@@ -47,7 +47,7 @@ class Roster:
         member = self.members.pop(pod.metadata.uid, None)
         if member is not None:
             member.job.is_interrupted |= member.is_being_bound
-            self._books.strike(member)
+            self._accounting.forget(member)
             self._leave(member)
 
     def regroup(self, member: Member) -> None:
@@ -55,7 +55,7 @@ class Roster:
         old = member.job
         gang = None if member.is_leaving else gang_of(member.pod)
         if gang != (old.name if old.is_gang else None):
-            self._books.discharge(member)
+            self._accounting.discharge(member)
             self._leave(member)
             member.job = self._job_for(member.pod, is_leaving=member.is_leaving)
             member.job.members[member.uid] = member

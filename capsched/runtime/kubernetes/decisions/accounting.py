@@ -1,4 +1,4 @@
-"""A pod's entries in the engine and on the nodes, made and struck out together."""
+"""A pod's entries in the engine and on the nodes, made and removed together."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from attrs import field, frozen
 from capsched.handles import Application, Container, Request
 from capsched.runtime.kubernetes.decisions.amounts import as_demand
 from capsched.runtime.kubernetes.decisions.constraints import Constraints
-from capsched.runtime.kubernetes.decisions.jobs import Lane, Member
+from capsched.runtime.kubernetes.decisions.jobs import Member, NodeSet
 from capsched.runtime.kubernetes.decisions.nodes import Nodes
 from capsched.runtime.kubernetes.decisions.terms import is_preemptable
 from capsched.scheduler import CapacityScheduler
@@ -19,14 +19,14 @@ class _NodeFilter:
 
     nodes: Nodes = field(eq=False)
     constraints: Constraints
-    lane: Lane | None
+    node_set: NodeSet | None
 
     def __call__(self, node: str) -> bool:
-        is_in_lane = self.lane is None or self.lane.allows(node)
-        return is_in_lane and self.nodes.objection(self.constraints, node) is None
+        is_in_set = self.node_set is None or self.node_set.allows(node)
+        return is_in_set and self.nodes.objection(self.constraints, node) is None
 
 
-class Books:
+class Accounting:
     def __init__(self, scheduler: CapacityScheduler, nodes: Nodes) -> None:
         self._scheduler = scheduler
         self._nodes = nodes
@@ -48,15 +48,15 @@ class Books:
             as_demand(member.takes),
             priority=priority,
             partition="",
-            node_filter=_NodeFilter(self._nodes, constraints, member.lane),
+            node_filter=_NodeFilter(self._nodes, constraints, member.node_set),
             may_preempt=member.pod.spec.preemption_policy != "Never",
         )
         self._owners[member.request] = member
 
-    def confine(self, member: Member, lane: Lane | None) -> None:
+    def confine(self, member: Member, node_set: NodeSet | None) -> None:
         """It takes effect with its next request."""
         self.withdraw(member)
-        member.lane = lane
+        member.node_set = node_set
 
     def withdraw(self, member: Member) -> None:
         if member.request is not None:
@@ -97,7 +97,7 @@ class Books:
             del self._owners[member.container]
             member.container, member.is_protected = None, False
 
-    def strike(self, member: Member, *, succeeded: bool = False) -> None:
+    def forget(self, member: Member, *, succeeded: bool = False) -> None:
         """It is on no node, and asks for none."""
         self.discharge(member, succeeded=succeeded)
         self._nodes.vacate(member.uid)

@@ -9,14 +9,14 @@ from capsched.simulation.records import Record
 
 
 @frozen
-class Fate:
+class Outcome:
     record: Record
     wait: float | None
     pending: int
     reason: str | None
 
     @classmethod
-    def of(cls, simulation: Simulation, record: Record) -> Fate:
+    def of(cls, simulation: Simulation, record: Record) -> Outcome:
         wait = record.wait(simulation.now)
         if live := simulation.application(record.submission.name):
             return cls(record, wait, live.pending, live.reason_code)
