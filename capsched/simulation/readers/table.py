@@ -1,175 +1,165 @@
-"""CSV, with commas, semicolons, tabs or bars: spreadsheet exports and `sacct --parsable2`."""
+"""A table of jobs, from a spreadsheet or `sacct`. Each row is used, skipped or refused."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping
 from typing import Final
 
 from capsched.config.files import refusal
 from capsched.model.errors import Source
 from capsched.model.quantity import MEMORY, VCORES
-from capsched.simulation.readers.columns import (
-    JOB_FIELDS,
-    MEMORY_PER_CPU,
-    Column,
-    RowReader,
-    check_fields,
-)
+from capsched.simulation.readers.columns import JOB_FIELDS, MEMORY_PER_CPU, Column, check_fields
+from capsched.simulation.readers.delimited import Record, records
 from capsched.simulation.readers.fields import suggestion
-from capsched.simulation.readers.history import History
+from capsched.simulation.readers.history import History, Skip
+from capsched.simulation.readers.layout import Layout, find_layout
+from capsched.simulation.readers.rows import Place, RowReader
+from capsched.simulation.readers.sacct import COLUMNS, GRES_COLUMNS, Sacct, gres_name
 from capsched.simulation.workload import Workload, resource_names
 
-_SEPARATORS: Final = ",;\t|"
-_HEADER_WITHIN: Final = 100  # rows
-# Besides its own name, the headers under which a field is found without an option: sacct's.
-_USUAL: Final = {
-    "name": [Column("JobID"), Column("JobIDRaw")],
-    "queue": [Column("Partition")],
-    "duration": [Column("ElapsedRaw", "s"), Column("Elapsed")],
-    "estimate": [Column("TimelimitRaw", "min"), Column("Timelimit")],
-    "nodes": [Column("NNodes"), Column("AllocNodes")],
-    VCORES: [Column(name) for name in ("AllocCPUS", "NCPUS", "ReqCPUS", "cpu", "cpus")],
-    MEMORY: [Column("ReqMem")],
-}
-_SLURM_RESOURCES: Final = Column("AllocTRES")
-_STEP: Final = re.compile(r"[\d_+]+\.(batch|extern|interactive|\d+)")
+_OTHER_HEADERS: Final = {VCORES: [Column("cpu"), Column("cpus")]}
 _TOTAL: Final = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
-_GROUPED_OR_DECIMAL: Final = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_ALIGNED: Final = re.compile(r"^-{3,}( +-{3,})+\s*$", re.MULTILINE)
 
 
 def read_table(text: str, chosen: Mapping[str, Column], history: History) -> Workload:
     check_fields(chosen, history)
-    candidates = _candidates(chosen, history)
-    separator, header_line, header = _find_header(text, candidates, history.file)
-    found = _match(header, candidates)
-    _check_complete(found, chosen, header, Source(history.file, header_line), history)
-    positions = {field: position for field, (_, position) in found.items()}
-    rows = RowReader({field: column for field, (column, _) in found.items()}, positions, history)
-    for line, cells in _rows(text, separator, history.file):
-        source = Source(history.file, line)
-        if line <= header_line:
-            continue
-        if any(cells[len(header) :]):
-            message = f"has {len(cells)} cells but the header has {len(header)}"
-            history.findings.error("bad-row", f"{message}; quote cells with {separator!r}", source)
-        elif cells == header:
-            history.skip("a repeated header", source)
-        elif _TOTAL.fullmatch(cells[0]):
-            history.skip("a row of totals", source)
-        elif len(cells) <= max(positions.values()):
-            history.skip("too few cells", source)
-        elif _is_slurm_step(cells, positions):
-            history.skip("a step of another job", source)
-        else:
-            if separator == ";":
-                _refuse_ambiguous_points([cells[at] for at in positions.values()], source)
-            rows.read(cells, source)
-    return rows.workload()
-
-
-def _is_slurm_step(cells: list[str], positions: Mapping[str, int]) -> bool:
-    has_user = "user" in positions and cells[positions["user"]]
-    return "name" in positions and not has_user and bool(_STEP.fullmatch(cells[positions["name"]]))
-
-
-def _rows(text: str, separator: str, file: str) -> Iterator[tuple[int, list[str]]]:
-    """Rows with their line numbers, without comments and empty rows."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("# "):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise refusal("syntax", f"not valid CSV: {error}", Source(file, reader.line_num)) from None
-
-
-def _candidates(chosen: Mapping[str, Column], history: History) -> dict[str, list[Column]]:
     resources = resource_names({node.resource for node in history.nodes})
+    layout = find_layout(text, _candidates(chosen, resources), chosen)
+    if not layout.width:
+        raise refusal("empty-file", "is empty", Source(history.file))
+    if missing := _missing(layout, chosen):
+        if _ALIGNED.search(text):
+            missing = ["its columns are aligned with spaces; export with sacct --parsable2"]
+        for message in missing:
+            history.findings.error("missing-column", message, _top(layout, history))
+        history.findings.conclude()
+    for field in ("user", "queue"):
+        if field not in layout.places:
+            message = f"every job has the default {field}; name its column with --column {field}="
+            history.findings.warn("missing-column", f"{message}HEADER", _top(layout, history))
+    table = _Table(layout, chosen, resources, history)
+    for record in records(text, layout.separator, layout.is_job):
+        table.read(record)
+    return table.rows.workload()
+
+
+def _top(layout: Layout, history: History) -> Source:
+    return Source(history.file, layout.header_line or 1)
+
+
+def _candidates(
+    chosen: Mapping[str, Column], resources: tuple[str, ...]
+) -> dict[str, list[Column]]:
+    """The headers under which each field is looked for, the best first."""
     candidates = {
-        field: [Column(field), *_USUAL.get(field, [])] for field in JOB_FIELDS + resources
+        field: [
+            Column(field),
+            *COLUMNS.get(field, GRES_COLUMNS if field in resources else []),
+            *_OTHER_HEADERS.get(field, []),
+        ]
+        for field in JOB_FIELDS + resources
     }
-    for name in resources:
-        candidates[name].append(_SLURM_RESOURCES)
     del candidates["priority"]  # other schedulers' priorities mean something else
     if MEMORY_PER_CPU in chosen:
         del candidates[MEMORY]
     if "end" in chosen:
         del candidates["duration"]
-    return candidates | {field: [column] for field, column in chosen.items()}
+    for field, column in chosen.items():  # what looks like a unit may be the end of the header
+        candidates[field] = [column, Column(f"{column.header}:{column.unit}")]
+    return candidates
 
 
-def _find_header(
-    text: str, candidates: Mapping[str, list[Column]], file: str
-) -> tuple[str, int, list[str]]:
-    """The separator and the row that name the most fields: exports often start with a title."""
-    rows = [
-        (separator, line, cells)
-        for separator in _SEPARATORS
-        for line, cells in islice(_rows(text, separator, file), _HEADER_WITHIN)
-    ]
-    if not rows:
-        raise refusal("empty-file", "is empty", Source(file))
-    return max(rows, key=lambda row: (len(_match(row[2], candidates)), -row[1], len(row[2])))
-
-
-def _match(
-    header: list[str], candidates: Mapping[str, list[Column]]
-) -> dict[str, tuple[Column, int]]:
-    """For each field that `header` has, its column and position."""
-    names = [_plain(cell) for cell in header]
-    found = {}
-    for field, columns in candidates.items():
-        for column in columns:
-            name = _plain(column.header)
-            position = names.index(name) if name in names else column.position
-            if position is not None and position < len(names):
-                found[field] = column, position
-                break
-    return found
-
-
-def _plain(header: str) -> str:
-    """`JobID`, `job_id` and `Job Id` are one name."""
-    return re.sub(r"[\s_-]", "", header.casefold())
-
-
-def _check_complete(
-    found: Mapping[str, tuple[Column, int]],
-    chosen: Mapping[str, Column],
-    header: list[str],
-    source: Source,
-    history: History,
-) -> None:
+def _missing(layout: Layout, chosen: Mapping[str, Column]) -> list[str]:
     missing = [
-        f"there is no column {column.header!r}{suggestion(column.header, header)}"
+        _no_column(field, column.header, layout)
         for field, column in chosen.items()
-        if field not in found
+        if field not in layout.places
     ]
-    fields = found.keys() | chosen.keys()
+    fields = layout.places.keys() | chosen.keys()
     if "submit" not in fields:
-        missing.append("name the column of submit times: --column submit=HEADER[:UNIT]")
+        missing.append(
+            "name the column of submit times: --column submit=HEADER[:UNIT]; "
+            "without a header, give each column's number"
+        )
     if "duration" not in fields and not {"start", "end"} <= fields:
         missing.append("name the column of run times: --column duration=HEADER[:UNIT]")
     if fields <= set(JOB_FIELDS) - {MEMORY_PER_CPU}:
         missing.append("name a column of resources, as in --column vcores=HEADER")
-    if missing:
-        missing.append(f"the columns are {', '.join(header):.500}")
-    for message in missing:
-        history.findings.error("missing-column", message, source)
-    history.findings.conclude()
-    for field in ("user", "queue"):
-        if field not in found:
-            message = f"every job has the default {field}; name its column with --column {field}="
-            history.findings.warn("missing-column", f"{message}HEADER", source)
+    if missing and layout.header:
+        missing.append(f"the columns are {', '.join(layout.header):.500}")
+    return missing
 
 
-def _refuse_ambiguous_points(cells: list[str], source: Source) -> None:
-    """Spreadsheets use semicolons where the decimal mark is a comma, and 1.234 may be 1234."""
-    for cell in filter(_GROUPED_OR_DECIMAL.fullmatch, cells):
-        message = f"the point in {cell} may mark decimals or thousands; export plain numbers"
-        raise refusal("bad-value", message, source)
+def _no_column(field: str, name: str, layout: Layout) -> str:
+    before, _, after = name.rpartition(":")
+    if before and before in layout.header:
+        return f"there is no column {name!r}, and {after!r} is not a unit of {field}"
+    return f"there is no column {name!r}{suggestion(name, layout.header)}"
+
+
+class _Table:
+    def __init__(
+        self,
+        layout: Layout,
+        chosen: Mapping[str, Column],
+        resources: tuple[str, ...],
+        history: History,
+    ) -> None:
+        self._layout = layout
+        self._history = history
+        self._sacct = sacct = Sacct(layout)
+        self._gres = set(map(gres_name, resources))
+        # Then an empty cell too many may be the last one, pushed along by a separator in another.
+        self._may_end_empty = sacct.may_end_empty or any(
+            len(cells) == layout.width and not cells[-1] for cells in layout.jobs
+        )
+        places = {
+            field: [
+                Place(column, position, sacct.respelling(field, column))
+                for column, position, _ in (found if field in resources else found[:1])
+            ]
+            for field, found in layout.places.items()
+        }
+        # Spreadsheets use semicolons where the decimal mark is a comma, and 1.234 may be 1234.
+        self.rows = RowReader(places, chosen, history, points_may_group=layout.separator == ";")
+
+    def read(self, record: Record) -> None:
+        source = Source(self._history.file, record.line)
+        try:
+            if record.line > self._layout.header_line:
+                self._read_row(record, source)
+            elif record.line < self._layout.header_line and self._layout.is_job(record.cells):
+                raise Skip("above the header")
+        except Skip as skip:
+            self._history.skip(str(skip), source)
+
+    def _read_row(self, record: Record, source: Source) -> None:
+        layout, findings, cells = self._layout, self._history.findings, record.cells
+        if record.is_comment:
+            raise Skip("a comment")
+        if record.has_stray_quote:
+            message = "a quote is not closed on this line, which is read as one row without it"
+            findings.warn("stray-quote", message, source)
+        if len(cells) > layout.width and (self._may_end_empty or any(cells[layout.width :])):
+            if not self._sacct.is_export:
+                others = "the header has" if layout.header else "most rows have"
+                message = f"has {len(cells)} cells but {others} {layout.width}; quote cells with"
+                findings.error("bad-row", f"{message} {layout.separator!r}", source)
+                return
+            cells = self._sacct.realigned(cells)
+        if cells == layout.header:
+            raise Skip("a repeated header")
+        if _TOTAL.fullmatch(cells[0]):
+            raise Skip("a row of totals")
+        if len(cells) < layout.needed:
+            raise Skip("too few cells")
+        cells = cells + [""] * (layout.width - len(cells))
+        self._sacct.check(cells)
+        for name in self._sacct.gres(cells):
+            if name not in self._gres:
+                self._gres.add(name)
+                message = f"no node has a resource for gres/{name}, so jobs run without it"
+                findings.warn("unknown-resource", message, source)
+        self.rows.read(cells, source)
