@@ -11,7 +11,8 @@ from attrs import define, evolve, field
 from capsched.config.files import refusal
 from capsched.model.errors import Problem, Source
 from capsched.model.java import INT_MAX
-from capsched.model.resource import Resource
+from capsched.model.quantity import LARGEST_AMOUNT, MEMORY, VCORES, resource_name
+from capsched.model.resource import Resource, from_units
 from capsched.simulation.readers.fields import Fields, Findings, as_name, as_text, whole_number
 from capsched.simulation.times import LONGEST_TIME, instant
 from capsched.simulation.workload import (
@@ -24,6 +25,7 @@ from capsched.simulation.workload import (
     Submission,
     TaskGroup,
     Workload,
+    resource_names,
 )
 
 NODE_SIZE: Final = Resource(memory=10240, vcores=10)
@@ -31,7 +33,15 @@ CONTAINER_SIZE: Final = Resource(memory=1024, vcores=1)
 
 _MAPS: Final = TaskGroup(CONTAINER_SIZE, stage=0, priority=20)
 _REDUCES: Final = TaskGroup(CONTAINER_SIZE, stage=1, priority=10)
+_NODE_KEYS: Final = ("node", "labels")
+# What follows `container.` or `am.` and is no resource.
+_SETTINGS: Final = (
+    *("host", "start.ms", "end.ms", "duration.ms"),
+    *("priority", "type", "execution.type", "allocation.id"),
+)
+_STANDARD_RESOURCES: Final = ("memory-mb", "vcores")
 _as_amount: Final = whole_number(0, INT_MAX)
+_as_custom_amount: Final = whole_number(0, LARGEST_AMOUNT)
 _as_milliseconds: Final = whole_number(-1, int(LONGEST_TIME * 1000))  # Rumen's unknown is -1
 
 
@@ -48,19 +58,33 @@ def read_nodes(
             name = entry.get("node", as_name, f"{rack_name}-{number}")
             if name in nodes:
                 entry.error("node", f"there is already a node named {name}", "duplicate-name")
-            size = _size(entry, "", NODE_SIZE)
+            custom = _custom_resources(entry)
+            entry.warn_of_unknown([*_NODE_KEYS, *_STANDARD_RESOURCES, *custom])
+            size = _size(entry, "", NODE_SIZE, custom)
             nodes[name] = Node(name, size, f"/{rack_name}", _partition(entry, name))
         if len(nodes) > MAX_NODES:
             raise refusal("too-large", f"more than the limit of {MAX_NODES:,} nodes", source)
     return tuple(nodes.values()), findings.conclude()
 
 
-def _size(entry: Fields, prefix: str, default: Resource) -> Resource:
-    memory = entry.get(f"{prefix}memory-mb", _as_amount, default.memory)
-    vcores = entry.get(f"{prefix}vcores", _as_amount, default.vcores)
-    if (memory, vcores) == (default.memory, default.vcores):
-        return default
-    return Resource(memory=memory, vcores=vcores)
+def _custom_resources(node: Fields) -> list[str]:
+    """Hadoop declares them in another file. Here, any other key with a whole number is one."""
+    return [
+        key
+        for key in node
+        if key
+        and key not in _NODE_KEYS
+        and resource_name(key) not in (MEMORY, VCORES)
+        and node.get(key, str, "").isdecimal()
+    ]
+
+
+def _size(entry: Fields, prefix: str, default: Resource, custom: Iterable[str]) -> Resource:
+    units = {name: entry.get(prefix + name, _as_custom_amount, 0) for name in custom}
+    units[MEMORY] = entry.get(f"{prefix}memory-mb", _as_amount, default.memory)
+    units[VCORES] = entry.get(f"{prefix}vcores", _as_amount, int(default.vcores)) * 1000
+    size = from_units(units)
+    return default if size == default else size  # millions of tasks share the default
 
 
 def _partition(node: Fields, name: str) -> str:
@@ -106,6 +130,9 @@ class _Trace:
         self.nodes = {node.name: node for node in nodes or ()}
         self.submissions: dict[str, Submission] = {}
         self._hosts_become_nodes = nodes is None
+        names = resource_names({node.resource for node in self.nodes.values()})
+        self._custom = [name for name in names if name not in (MEMORY, VCORES)]
+        self._known = {*_SETTINGS, *_STANDARD_RESOURCES, *self._custom}
         self._task_count = 0
         self._first_rumen_submit: int | None = None
 
@@ -125,7 +152,7 @@ class _Trace:
         for task in job.entries("job.tasks", "a task"):
             is_reduce = task.get("container.type", as_text, "map") == "reduce"
             kind = TaskGroup(
-                resource=_size(task, "container.", CONTAINER_SIZE),
+                resource=self._container(task, "container."),
                 stage=(_REDUCES if is_reduce else _MAPS).stage,
                 priority=task.get("container.priority", _as_amount, _MAPS.priority),
                 partition=partition,
@@ -143,7 +170,7 @@ class _Trace:
             at=_seconds(max(0, job.get("job.start.ms", _as_milliseconds, 0))),
             user=job.get("job.user", as_name, DEFAULT_USER),
             queue=job.get("job.queue.name", as_name, None),
-            am=_size(job, "am.", CONTAINER_SIZE),
+            am=self._container(job, "am."),
             am_partition=partition,
             source=job.source,
         )
@@ -171,6 +198,16 @@ class _Trace:
             source=job.source,
         )
         self._submit(job, submission)
+
+    def _container(self, entry: Fields, prefix: str) -> Resource:
+        """As in Hadoop, only the cluster's resources count. Whatever else is set is named once."""
+        for key in entry:
+            name = key.removeprefix(prefix)
+            if name != key and name not in self._known and entry.get(key, str, "0") != "0":
+                self._known.add(name)
+                message = f"{key:.70} is left out: it is not supported, or no node has any"
+                self.findings.warn("unknown-key", message, entry.source)
+        return _size(entry, prefix, CONTAINER_SIZE, self._custom)
 
     def _add_tasks(self, batch: _Batch, duration: float, host: str, count: int = 1) -> None:
         batch.durations += [duration] * count
@@ -200,8 +237,9 @@ def _seconds(milliseconds: int) -> float:
 
 
 def _sls_duration(task: Fields) -> float:
-    if "container.duration.ms" in task:
-        return _seconds(task.get("container.duration.ms", _as_amount, 0))
+    for key in ("container.duration.ms", "duration.ms"):  # the second is its older name
+        if key in task:
+            return _seconds(task.get(key, _as_amount, 0))
     task.require("container.start.ms", "container.end.ms")
     start = task.get("container.start.ms", _as_milliseconds, 0)
     end = task.get("container.end.ms", _as_milliseconds, start)

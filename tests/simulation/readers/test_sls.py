@@ -48,6 +48,30 @@ def test_like_tasks_share_a_request_and_reduces_follow_maps(write):
     assert [node.name for node in workload.nodes] == ["a"]
 
 
+def test_custom_resources_are_those_of_the_nodes(write):
+    node = {"node": "a", "yarn.io/gpu": 4, "owner": "ops"}
+    cluster = load_nodes(write("nodes.json", concatenated({"rack": "r1", "nodes": [node]})))
+    task = {"duration.ms": 1, "container.yarn.io/gpu": 3, "container.yarn.io/fpga": 1}
+    job = sls_job(task, task, **{"am.yarn.io/gpu": "1", "am.type": "mapreduce"})
+    workload = load_workload(write("t.json", concatenated(job)), cluster)
+
+    (submission,) = workload.submissions
+    sizes = cluster.nodes[0].resource, submission.tasks[0].resource, submission.am
+    assert [size["yarn.io/gpu"] for size in sizes] == [4, 3, 1]
+    assert [warning.message for warning in workload.warnings] == [
+        "a node has no key 'owner'",
+        "container.yarn.io/fpga is left out: it is not supported, or no node has any",
+    ]
+
+
+def test_a_duration_by_either_name_wins_over_start_and_end(write):
+    span = {"container.start.ms": 0, "container.end.ms": 1000}
+    old = {**span, "duration.ms": 2000}
+    job = sls_job(span, old, {**old, "container.duration.ms": 3000})
+    workload = load_workload(write("t.json", concatenated({"num.nodes": 1}, job)))
+    assert workload.submissions[0].tasks[0].duration == (1, 2, 3)
+
+
 def test_a_header_makes_the_cluster_and_a_count_copies_a_job(write):
     job = sls_job({"container.duration.ms": 1}, **{"job.count": 2})
     workload = load_workload(write("t.json", concatenated({"num.nodes": 3, "num.racks": 2}, job)))
