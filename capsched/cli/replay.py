@@ -14,8 +14,8 @@ from capsched.cli.options import nodes_option, parsed_with
 from capsched.cli.output import print_problems
 from capsched.cli.progress import run_with_progress
 from capsched.simulation import Column, Simulation, Workload, load_nodes, load_workload
-from capsched.simulation.readers import FORMATS
 from capsched.simulation.readers.columns import parse_columns
+from capsched.simulation.readers.formats import FORMATS
 from capsched.simulation.results import all_warnings
 from capsched.simulation.times import parse_time
 
@@ -27,6 +27,7 @@ class Replay:
     file_format: str | None
     columns: Mapping[str, Column]
     renames: Mapping[str, str]
+    encoding: str | None
 
     def load(
         self, workload: str, *queues: tuple[str, Mapping[str, str]]
@@ -49,6 +50,7 @@ class Replay:
                 file_format=self.file_format,
                 columns=self.columns,
                 maximum_allocation=_strictest_allocation(configs),
+                encoding=self.encoding,
             )
         except InputError as error:
             raise InputError([*problems, *error.problems]) from None
@@ -97,7 +99,12 @@ _OPTIONS: Final = (
         "--format",
         "file_format",
         type=click.Choice(FORMATS),
-        help="WORKLOAD's format, if its name does not tell.",
+        help="WORKLOAD's format, if neither its name nor its content tells.",
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="WORKLOAD's encoding, such as utf-16 or cp1252, if it is not UTF-8.",
     ),
     click.option(
         "--column",

@@ -30,4 +30,6 @@ def capsched(write):
           - {name: astray, queue: nowhere, tasks: [{resources: {memory: 1Gi}}]}
         """,
     )
-    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)
+    return lambda *arguments, stdin=None: CliRunner().invoke(
+        main, arguments, stdin, catch_exceptions=False
+    )

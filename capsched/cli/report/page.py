@@ -17,6 +17,7 @@ from capsched.cli.report.runs import Run
 from capsched.cli.summary import headline, obstacles
 from capsched.config.files import refusal
 from capsched.simulation.comparison import Comparison
+from capsched.simulation.readers.files import name_of
 from capsched.simulation.results import all_warnings
 from capsched.simulation.standings import EVERYONE, standings
 from capsched.simulation.times import format_time
@@ -33,7 +34,7 @@ class Report:
     """Of one run, or an old and a new one. Made before them, so a missing library wastes none."""
 
     def __init__(self, workload: str, *runs: Run) -> None:
-        self._workload = Path(workload)
+        self._workload = Path(name_of(workload))
         self._runs = runs
         try:
             # Only its files are wanted; importing it would load NumPy and IPython.

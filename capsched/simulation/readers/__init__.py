@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from itertools import chain
-from pathlib import PurePath
-from typing import Final
 
 from attrs import evolve, frozen
 
@@ -14,22 +12,10 @@ from capsched.config.files import refusal
 from capsched.model.errors import Problem, Source
 from capsched.simulation.readers import resource_manager, sls, swf, table, workload_yaml
 from capsched.simulation.readers.columns import Column
-from capsched.simulation.readers.files import decode, json_values, read_unpacked
+from capsched.simulation.readers.files import decode, json_values, name_of, read_unpacked
+from capsched.simulation.readers.formats import format_of
 from capsched.simulation.readers.history import History
 from capsched.simulation.workload import Node, Workload
-
-FORMATS: Final = ("yaml", "json", "swf", "csv")
-
-_SUFFIXES: Final = {
-    ".yaml": "yaml",
-    ".yml": "yaml",
-    ".json": "json",
-    ".jsonl": "json",
-    ".swf": "swf",
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".psv": "csv",
-}
 
 
 @frozen
@@ -40,9 +26,8 @@ class Cluster:
 
 def load_nodes(path: str | os.PathLike[str]) -> Cluster:
     """Read an SLS nodes file, or the `nodes` of a workload YAML."""
-    file = os.fspath(path)
-    content = read_unpacked(file)
-    if _format_of(file) == "json":
+    file, content = name_of(path), read_unpacked(path)
+    if format_of(file, content) == "json":
         values = list(json_values(decode(content, file), file))
         if values and _has_key(values[0][0], "rack"):
             return Cluster(*sls.read_nodes(values))
@@ -56,16 +41,19 @@ def load_workload(
     file_format: str | None = None,
     columns: Mapping[str, Column] | None = None,
     maximum_allocation: Mapping[str, int] | None = None,
+    encoding: str | None = None,
 ) -> Workload:
     """Read a workload, a trace or a history; `InputError` has all that is wrong with it.
 
     `cluster` replaces the file's own nodes. The jobs of a history are split to fit its nodes and
-    `maximum_allocation`, which is as in `SchedulerConfig`.
+    `maximum_allocation`, which is as in `SchedulerConfig`. The path `-` is standard input.
     """
-    file = os.fspath(path)
+    file, content = name_of(path), read_unpacked(path)
+    if encoding is not None:
+        content = decode(content, file, encoding).encode(errors="replace")
     nodes = cluster.nodes if cluster else None
-    reading = _Reading(file, read_unpacked(file), nodes, maximum_allocation or {})
-    match file_format or _format_of(file) or ("csv" if columns else "yaml"):
+    reading = _Reading(file, content, nodes, maximum_allocation or {})
+    match file_format or format_of(file, content, has_columns=bool(columns)):
         case "swf":
             workload = swf.read_swf(reading.text(), columns or {}, reading.history())
         case "csv":
@@ -92,10 +80,6 @@ class _Reading:
             message = "a history has no nodes of its own; give them with --nodes"
             raise refusal("no-nodes", message, Source(self.file))
         return History(self.file, self.nodes, self.maximum_allocation)
-
-
-def _format_of(file: str) -> str | None:
-    return _SUFFIXES.get(PurePath(file.lower().removesuffix(".gz")).suffix)
 
 
 def _has_key(value: object, *keys: str) -> bool:

@@ -5,41 +5,59 @@ from __future__ import annotations
 import gzip
 import io
 import json
+import os
 import re
+import sys
 import zlib
 from collections.abc import Iterator
-from typing import Final
+from typing import BinaryIO, Final
 
 from capsched.config.files import read_bytes, refusal
 from capsched.model.errors import Source
 
+STANDARD_INPUT: Final = "-"
 MAX_WORKLOAD_BYTES: Final = 256 * 2**20
 
 _NOT_SPACE: Final = re.compile(r"\S")
 
 
-def read_unpacked(file: str) -> bytes:
-    """The content of a file, unpacked if its name ends in `.gz`."""
+def name_of(path: str | os.PathLike[str]) -> str:
+    """What messages call it."""
+    return "<stdin>" if path == STANDARD_INPUT else os.fspath(path)
+
+
+def read_unpacked(path: str | os.PathLike[str]) -> bytes:
+    """The content of standard input, or of a file: unpacked if its name ends in `.gz`."""
+    file = name_of(path)
+    if path == STANDARD_INPUT:
+        return _read_within_limit(sys.stdin.buffer, file, "read") if sys.stdin else b""
     content = read_bytes(file, MAX_WORKLOAD_BYTES)
     if not file.lower().endswith(".gz"):
         return content
+    with gzip.open(io.BytesIO(content)) as packed:
+        return _read_within_limit(packed, file, "unpacked")
+
+
+def _read_within_limit(stream: BinaryIO | gzip.GzipFile, file: str, done: str) -> bytes:
     try:
-        with gzip.open(io.BytesIO(content)) as packed:
-            content = packed.read(MAX_WORKLOAD_BYTES + 1)
+        content = stream.read(MAX_WORKLOAD_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
-        raise refusal("unreadable-file", f"cannot be unpacked: {error}", Source(file)) from None
+        raise refusal("unreadable-file", f"cannot be {done}: {error}", Source(file)) from None
     if len(content) > MAX_WORKLOAD_BYTES:
-        message = f"unpacks to more than the limit of {MAX_WORKLOAD_BYTES // 2**20} MiB"
+        message = f"holds more than the limit of {MAX_WORKLOAD_BYTES // 2**20} MiB"
         raise refusal("too-large", message, Source(file))
     return content
 
 
-def decode(content: bytes, file: str) -> str:
+def decode(content: bytes, file: str, encoding: str = "UTF-8") -> str:
     try:
-        return content.decode("utf-8-sig")
+        return content.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         source = Source(file, content.count(b"\n", 0, error.start) + 1)
-        raise refusal("encoding", "is not UTF-8 text; save it as UTF-8", source) from None
+        message = f"is not {encoding} text; name its encoding, as in --encoding utf-16 or cp1252"
+        raise refusal("encoding", message, source) from None
+    except (LookupError, ValueError) as error:
+        raise refusal("encoding", f"--encoding: {error}", Source(file)) from None
 
 
 def json_values(text: str, file: str) -> Iterator[tuple[object, Source]]:

@@ -61,6 +61,10 @@ def test_nodes_applications_and_events_make_one_timeline(read):
     )
 
 
+def test_memory_may_be_written_as_for_spark(read):
+    assert read(ONE_JOB.replace("8Gi", "24g")).nodes[0].resource.memory == 24576
+
+
 def test_names_that_look_like_other_types_stay_as_written(read):
     workload = read("""
         nodes: []

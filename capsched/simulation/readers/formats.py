@@ -1,0 +1,35 @@
+"""Which reader a file is for: by its name or, where that does not tell, by its content."""
+
+from __future__ import annotations
+
+import re
+from pathlib import PurePath
+from typing import Final
+
+FORMATS: Final = ("yaml", "json", "swf", "csv")
+
+_SUFFIXES: Final = {
+    ".yaml": "yaml",
+    ".yml": "yaml",
+    ".json": "json",
+    ".jsonl": "json",
+    ".swf": "swf",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".psv": "csv",
+}
+_KEY: Final = rb"""(?:node|application|event)s?["']? *:"""
+# The first that is found decides, and what has none of them is a table.
+_SIGNS: Final = {
+    "json": re.compile(rb'\A[\s\x80-\xff]*\{\s*"(?!%b)' % _KEY),
+    "yaml": re.compile(rb"\A[^\w#{]*\{|^[^\w#\n]*%b[ \t]*[-\[&*#!\n]" % _KEY, re.MULTILINE),
+    "swf": re.compile(rb"^ *(?:-?[\d.]+ +){17}-?\d", re.MULTILINE),
+}
+
+
+def format_of(file: str, content: bytes, *, has_columns: bool = False) -> str:
+    if named := _SUFFIXES.get(PurePath(file.lower().removesuffix(".gz")).suffix):
+        return named
+    content = content.replace(b"\0", b"").replace(b"\r", b"\n")  # YAML may be UTF-16
+    possible = ["swf"] if has_columns else _SIGNS
+    return next((name for name in possible if _SIGNS[name].search(content)), "csv")
