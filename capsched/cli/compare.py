@@ -54,10 +54,10 @@ def compare(
         )
         replay.run(before.simulation, after.simulation)
         comparison = Comparison(before, after)
-        if csv:
-            save(csv, comparison_csv(comparison))
+        files = {csv: comparison_csv(comparison)} if csv else {}
         if report and page:
-            save(report, page.render(comparison))
+            files[report] = page.render(comparison)
+        save(files)
     if as_json:
         print_json(comparison.result())
     else:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Final, get_args
 
 import click
@@ -14,6 +13,7 @@ import click
 from capsched import CapacityScheduler, SchedulerConfig
 from capsched.cli.options import nodes_option, queues_argument, set_option
 from capsched.cli.output import print_problems, reporting_bad_input
+from capsched.cli.saving import is_same, save
 from capsched.config.conversion import Converter, Target
 from capsched.config.conversion.to_volcano import Size, Sizes
 from capsched.config.files import refusal
@@ -74,7 +74,7 @@ def convert(
             sys.stdout.buffer.write(conversion.text.encode())  # UTF-8 in any locale, as it declares
             sys.stdout.buffer.flush()
         else:
-            _save(output, conversion.text.encode(), force)
+            save({output: conversion.text})
     print_problems("note", conversion.notes)
 
 
@@ -110,39 +110,10 @@ def _sizes(config: SchedulerConfig, cluster: Cluster, file: str | None) -> Sizes
 
 
 def _check_output(output: Path, inputs: Iterable[Path], force: bool) -> None:
-    if not output.exists():
+    if not os.path.lexists(output):
         return
-    if any(file.exists() and output.samefile(file) for file in inputs):
+    if any(is_same(output, file) for file in inputs):
         message = "is an input; write to another file, since comments are not carried over"
         raise refusal("output-exists", message, Source(str(output)))
     if not force:
         raise refusal("output-exists", "exists; give --force to replace it", Source(str(output)))
-
-
-def _save(output: Path, content: bytes, force: bool) -> None:
-    """The file is never left half written."""
-    try:
-        if force and output.is_file():
-            _replace(output.resolve(), content)
-        else:
-            _create(output, content)
-    except OSError as error:
-        message = f"cannot be written: {error.strerror}"
-        raise refusal("unwritable-file", message, Source(str(output))) from None
-
-
-def _create(path: Path, content: bytes) -> None:
-    path.touch(exist_ok=False)
-    try:
-        path.write_bytes(content)
-    except OSError:
-        path.unlink()
-        raise
-
-
-def _replace(path: Path, content: bytes) -> None:
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(content)
-        shutil.copymode(path, draft)
-        draft.replace(path)

@@ -1,10 +1,13 @@
-"""The files that a run writes: its report and its CSV."""
+"""The files that commands write: each is written whole, or left as it was."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Final
 
 import click
@@ -39,7 +42,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | None]) 
 
 
 def _fault(path: Path, taken: Iterable[Path]) -> str | None:
-    if any(_is_same(path, other) for other in taken):
+    if any(is_same(path, other) for other in taken):
         return "this command already reads or writes it"
     if path.is_dir():
         return "it is a folder"
@@ -48,15 +51,45 @@ def _fault(path: Path, taken: Iterable[Path]) -> str | None:
     return None if os.access(path if path.exists() else path.parent, os.W_OK) else "no permission"
 
 
-def _is_same(one: Path, other: Path) -> bool:
+def is_same(one: Path, other: Path) -> bool:
     if one.exists() and other.exists():
         return one.samefile(other)
     return os.path.realpath(one) == os.path.realpath(other)
 
 
-def save(path: Path, text: str) -> None:
+def save(files: Mapping[Path, str]) -> None:
+    """Write each beside its place, and only then move them in: a failure spoils no earlier file."""
+    with ExitStack() as folders:
+        drafts = []
+        for path, text in files.items():
+            content = text.encode(errors="backslashreplace")
+            with _refusing(path):
+                target = Path(os.path.realpath(path))
+                if path.exists() and not target.is_file():  # a pipe or a device
+                    path.write_bytes(content)
+                else:
+                    drafts.append((path, _draft(target, content, folders), target))
+        for path, draft, target in drafts:
+            with _refusing(path):  # copied only where it cannot be renamed, as onto a mounted file
+                shutil.move(draft, target, shutil.copyfile)
+
+
+def _draft(path: Path, content: bytes, folders: ExitStack) -> Path:
+    beside = path.parent if os.access(path.parent, os.W_OK) else None
+    draft = Path(folders.enter_context(TemporaryDirectory(prefix=".", dir=beside)), path.name)
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())  # some file systems tell only now that they are full
+    if path.exists():
+        shutil.copymode(path, draft)
+    return draft
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
     try:
-        path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        yield
     except OSError as error:
         message = f"cannot be written: {error.strerror}"
         raise refusal("unwritable-file", message, Source(str(path))) from None

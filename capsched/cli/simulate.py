@@ -39,7 +39,7 @@ def simulate(
 
     QUEUES is a capacity-scheduler.xml, a Hadoop configuration folder, a queue YAML file or Volcano
     Queue manifests. WORKLOAD is a workload YAML, an SLS or Rumen trace, or a history: SWF, CSV or
-    a ResourceManager's list of applications.
+    a ResourceManager's list of applications; - is standard input.
     """
     with reporting_bad_input(as_json):
         check_outputs([report, csv], inputs=[queues, workload, replay.nodes])
@@ -47,10 +47,10 @@ def simulate(
         simulation = Simulation(config, work)
         page = Report(workload, Run(Observer(simulation), queues, overrides)) if report else None
         replay.run(simulation)
-        if csv:
-            save(csv, simulation_csv(simulation))
+        files = {csv: simulation_csv(simulation)} if csv else {}
         if report and page:
-            save(report, page.render())
+            files[report] = page.render()
+        save(files)
     if as_json:
         print_json(result(simulation))
     else:

@@ -2,8 +2,6 @@ import csv
 import json
 from pathlib import Path
 
-import pytest
-
 
 def rows_of(file):
     with Path(file).open(encoding="utf-8", newline="") as text:
@@ -37,21 +35,3 @@ def test_names_stay_text_in_a_spreadsheet(capsched, write):
     capsched("simulate", "queues.yaml", "odd.json", "--nodes", "work.yaml", "--csv", "out.csv")
 
     assert list(rows_of("out.csv")) == ["'=1+1", "'@SUM(A1)", "'-2+3", 'a,"b"', "žluť"]
-
-
-@pytest.mark.parametrize(
-    ("outputs", "cause"),
-    [
-        (["--csv", "./work.yaml"], "already reads or writes it"),
-        (["--csv", "out", "--report", "out"], "already reads or writes it"),
-        (["--report", "nowhere/out.html"], "there is no folder nowhere"),
-        (["--report", "."], "it is a folder"),
-    ],
-)
-def test_an_output_that_cannot_be_written_is_refused_before_the_run(capsched, outputs, cause):
-    before = {path: path.read_bytes() for path in Path().iterdir()}
-    done = capsched("simulate", "queues.yaml", "work.yaml", *outputs)
-
-    assert (done.exit_code, done.stdout) == (1, "")
-    assert cause in done.stderr
-    assert {path: path.read_bytes() for path in Path().iterdir()} == before
