@@ -18,7 +18,7 @@ from capsched.cli.options import (
     queues_argument,
     set_option,
 )
-from capsched.cli.output import Page, print_json, print_problems, reporting_bad_input
+from capsched.cli.output import Cell, Page, print_json, print_problems, reporting_bad_input
 from capsched.config.schema import Capacity, PartitionShare, Percent, Weight
 from capsched.diagnosis.refresh import try_refresh
 from capsched.diagnosis.snapshot import NodeState
@@ -30,8 +30,8 @@ from capsched.simulation.results import Document, amounts, problems_result
 from capsched.simulation.workload import resource_names
 
 _NO_LIMIT: Final = "no limit"
-_AMOUNT_HEADERS: Final = ("Most for\none user", "AM limit")
-_SHARE_HEADERS: Final = ("User limit\nfactor", "Minimum\nuser limit", "AM\nshare")
+_AMOUNT_HEADERS: Final = (["Most for", "one user"], ["AM limit"])
+_SHARE_HEADERS: Final = (["User limit", "factor"], ["Minimum", "user limit"], ["AM", "share"])
 _TYPICAL_AM: Final = "memory=2Gi,vcores=1"  # MapReduce's, and Spark's with its default driver
 _VERDICTS: Final = {
     "accepted": "Hadoop would accept the refresh.",
@@ -161,20 +161,20 @@ class _Tree:
         for partition in ["", *self._partitions]:
             first = f"Partition {partition}" if partition else "Queue"
             rows = [self._row(queue) for queue in self._scheduler.queues(partition)]
-            page.table([first, "Capacity", "Maximum", *limits, "Max\napps"], rows)
+            page.table([first, "Capacity", "Maximum", *limits, ["Max", "apps"]], rows)
         if self._has_nodes:
             page.heading(f"Applications that can run at once, with AMs of {am}")
             rows = [row for name in ["", *self._partitions] for row in self._headcounts(name)]
             page.table(["Queue", "Idle cluster", "Full cluster", "One user"], rows)
 
-    def _headcounts(self, partition: str) -> Iterator[list[str]]:
+    def _headcounts(self, partition: str) -> Iterator[list[Cell]]:
         for queue in self._scheduler.queues(partition):
             if queue.is_leaf and queue.maximum:
                 counts = astuple(self._review.headcount(queue.path, partition))
                 name = f"{queue.path} in {partition}" if partition else queue.path
                 yield [name, *(_NO_LIMIT if count is None else f"{count:,}" for count in counts)]
 
-    def _row(self, queue: QueueStatus) -> list[str]:
+    def _row(self, queue: QueueStatus) -> list[Cell]:
         name = "  " * queue.path.count(".") + queue.name
         if queue.state != "running":
             name += f" ({queue.state})"
@@ -184,14 +184,14 @@ class _Tree:
         most = queue.max_applications
         return [name, *cells, _NO_LIMIT if most is None else f"{most:,}"]
 
-    def _amounts(self, queue: QueueStatus) -> list[str]:
+    def _amounts(self, queue: QueueStatus) -> list[Cell]:
         names = [MEMORY] if self._scheduler.config.calculator == "default" else self._names
         return [
-            _NO_LIMIT if limit is None else "\n".join(amount_lines(limit, names))
+            _NO_LIMIT if limit is None else amount_lines(limit, names)
             for limit in (queue.capacity, queue.maximum, queue.user_cap, queue.am_limit)
         ]
 
-    def _shares(self, queue: QueueStatus) -> list[str]:
+    def _shares(self, queue: QueueStatus) -> list[Cell]:
         settings = self._settings[queue.path]
         written = settings.shares.get(queue.partition, PartitionShare())
         am_share = written.maximum_am_resource_percent or settings.maximum_am_resource_percent
@@ -207,11 +207,11 @@ class _Tree:
         ]
 
 
-def _share(written: Capacity | None, of_cluster: float) -> str:
+def _share(written: Capacity | None, of_cluster: float) -> Cell:
     """Without nodes, amounts by resource are no known share of the cluster: show the setting."""
     if not isinstance(written, Mapping):
         return percent(of_cluster)
-    return "\n".join(_part(name, part) for name, part in written.items())
+    return [_part(name, part) for name, part in written.items()]
 
 
 def _part(name: str, part: int | Percent | Weight) -> str:

@@ -38,11 +38,11 @@ def print_differences(comparison: Comparison) -> None:
 
     if rows := list(_rows(comparison.parties, times + amounts)):
         page.table(
-            ["Queue and user", "Gain", "Lose", *(each.title for each in times)],
+            ["Queue and user", "Gain", "Lose", *(each.title.splitlines() for each in times)],
             ([label, *_verdicts(row), *_cells(row, times)] for label, row in rows),
         )
         page.table(
-            ["Queue and user", *(each.title for each in amounts)],
+            ["Queue and user", *(each.title.splitlines() for each in amounts)],
             ([label, *_cells(row, amounts)] for label, row in rows),
         )
     _print_examples(page, comparison, "gains", "Largest gains")

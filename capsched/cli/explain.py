@@ -234,7 +234,7 @@ def _on_cluster(
 def _print(findings: _Findings) -> None:
     paragraphs = [findings.heading] if findings.heading else []
     for name, explanation in findings.explanations.items():
-        lines = str(explanation).split("\n")
+        lines = explanation._lines()
         if findings.time is not None and explanation.suggestions:
             changes = explanation.suggestions[0].changes
             lines.append("Try it: " + " ".join(f"--set {shlex.quote(c.override)}" for c in changes))

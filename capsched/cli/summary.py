@@ -8,7 +8,7 @@ from typing import Final, NamedTuple, get_args
 
 from capsched.cli.figures import amount_lines, counted
 from capsched.cli.measures import resources_used
-from capsched.cli.output import Page
+from capsched.cli.output import Cell, Page
 from capsched.simulation import Simulation, statistics
 from capsched.simulation.outcomes import Outcome
 from capsched.simulation.records import Record, State
@@ -67,14 +67,14 @@ def _longest_waits_first(entries: Mapping[str, Statistics]) -> list[str]:
 
 
 def _print_queues(page: Page, simulation: Simulation, names: Sequence[str]) -> None:
-    def row(label: str, each: Statistics, used: Mapping[str, float]) -> list[str]:
+    def row(label: str, each: Statistics, used: Mapping[str, float]) -> list[Cell]:
         assert each.waits is not None
         return [
             label,
             f"{sum(each.states.values()):,}",
             *map(format_time, (each.waits.median, each.waits.p95, each.waits.longest)),
-            "\n".join(amount_lines(_mean(each.use, simulation.now), names)),
-            "\n".join(amount_lines(used, names)),
+            amount_lines(_mean(each.use, simulation.now), names),
+            amount_lines(used, names),
         ]
 
     queues = {path: each for path, each in statistics.by_queue(simulation).items() if path}
@@ -95,7 +95,8 @@ def _print_queues(page: Page, simulation: Simulation, names: Sequence[str]) -> N
             rows.append([f"  ({len(ranked) - MAX_USERS:,} more)"])
     if len(paths) > MAX_QUEUES:
         rows.append([f"({len(paths) - MAX_QUEUES:,} more)"])
-    headers = ["Queue and user", "Apps", "Median\nwait", "95th\npct.", "Longest", "Mean use"]
+    waits: list[Cell] = [["Median", "wait"], ["95th", "pct."], "Longest"]
+    headers = ["Queue and user", "Apps", *waits, "Mean use"]
     if in_use:
         page.table([*headers, "In use"], rows)
     else:

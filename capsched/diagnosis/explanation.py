@@ -73,7 +73,7 @@ class Explanation:
     suggestions: tuple[Suggestion, ...] = ()  # any one will do
     outlook: str | None = None  # what happens if nothing is changed
 
-    def __str__(self) -> str:
+    def _lines(self) -> list[str]:
         lines = [self.summary, *(f"  {line}" for line in self.details)]
         if self.outlook is not None:
             lines.append(self.outlook)
@@ -81,4 +81,7 @@ class Explanation:
         for each in self.suggestions:
             lines += each._lines("Or" if each.effect == previous else _PURPOSES[each.effect])
             previous = each.effect
-        return "\n".join(lines)
+        return lines
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines())

@@ -36,7 +36,7 @@ def test_queues_can_be_renamed(capsched):
 
 def test_the_summary_stays_short_and_narrow(capsched, write):
     applications = [
-        {"user": f"{'long' * 30}{n}", "queue": "dev", "am": {"memory": "1Gi"}} for n in range(500)
+        {"user": f"{'long' * 15}{n}", "queue": "dev", "am": {"memory": "1Gi"}} for n in range(500)
     ]
     write("many.json", json.dumps({"applications": applications}))
     lines = capsched("simulate", "queues.yaml", "many.json", "--nodes", "work.yaml").stdout
@@ -58,6 +58,51 @@ def test_names_are_never_markup_or_escapes(capsched, write):
     assert "\x1b" not in done.output
     assert r"[red]\x1b[31m" in done.stdout
     assert "[/b]:smile:" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["simulate", "queues.yaml"],
+        ["explain", "queues.yaml"],
+        ["compare", "--set", "root.dev.user-limit-factor=2", "queues.yaml", "queues.yaml"],
+        ["check", "queues.yaml", "--set", "resource-calculator=dominant", "--nodes"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_line_break_in_a_name_forges_no_line(capsched, write, command):
+    write(
+        "odd.yaml",
+        r"""
+        nodes:
+          - {count: 9, resources: {memory: 9Gi, vcores: 9, "x\nAll is well": 1}}
+          - {partition: "p\nAll is well", resources: {memory: 1Gi}}
+        applications:
+          - name: "big\nAll is well"
+            user: "eve\u2028All is well"
+            queue: dev
+            tasks: [{count: 99, resources: {memory: 1Gi}}]
+        """,
+    )
+    printed = capsched(*command, "odd.yaml").output
+
+    assert r"\nAll" in printed
+    assert not [line for line in printed.splitlines() if line.strip().startswith("All")]
+
+
+@pytest.mark.parametrize("length", [30, 60, 120])
+@pytest.mark.parametrize("command", [["simulate", "long.yaml"], ["check", "long.yaml", "--nodes"]])
+def test_a_long_name_stays_whole(capsched, write, command, length):
+    name = ("nightly-backfill-" * 8)[: length - 1] + "s"
+    write("long.yaml", f"queues: {{{name}: {{capacity: 50}}, dev: {{capacity: 50}}}}")
+    job = {"queue": name, "tasks": [{"count": 99, "resources": {"memory": "1Gi"}}]}
+    write(
+        "w.json", json.dumps({"nodes": [{"resources": {"memory": "9Gi"}}], "applications": [job]})
+    )
+    lines = capsched(*command, "w.json").stdout.splitlines()
+
+    assert sum(name in line for line in lines) == sum("nightly" in line for line in lines) == 2
+    assert all(len(line) <= 80 or len(line.split()) == 1 for line in lines)
 
 
 def test_errors_in_both_files_are_given_at_once(capsched):
