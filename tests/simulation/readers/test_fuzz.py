@@ -1,0 +1,128 @@
+"""A damaged workload is read or refused, never a traceback. FUZZ_CASES sets how many of each."""
+
+import io
+import json
+import math
+import os
+import random
+import re
+import sys
+
+import pytest
+
+from capsched import InputError
+from capsched.simulation import load_nodes, load_workload
+from capsched.simulation.readers.columns import parse_columns
+from tests.simulation.readers.support import CLUSTER
+
+CASES = int(os.environ.get("FUZZ_CASES", "300"))
+
+YAML = """
+nodes: [{name: n, count: 2, rack: r, partition: p, resources: {memory: 8Gi, cpu: 4}}]
+applications:
+  - &a {name: a, user: u, groups: [g], submit: 1m, am: {memory: 1}, min-member: 1, tasks: [
+     {count: 2, resources: {cpu: 500m}, duration: 1h, estimate: 2:00:00, racks: [r]}]}
+  - {<<: *a, name: b, priority: 1, lifetime: 9}
+events:
+  - {at: 2m, node: n-1, remove: true}
+  - {at: 3m, application: a, queue: q}
+"""
+TABLE = """Jobs
+name;user;submit;duration;vcores;memory;estimate;note
+a;ann;2025-01-06T09:00+01:00;1h;2;24g;2h;"two
+lines"
+# b;bo;2025-01-06;1:00:00;0,5;1G;;
+c;bo;2025-01-07;90s;40;512Mc;1d;x
+"""
+SACCT = """JobID|JobName|User|Submit|End|Elapsed|Timelimit|State|NNodes|ReqMem|AllocTRES
+1|a|b|ann|2025-01-06T09:00:00|2025-01-06T10:00:00|02:30|1-00:00:00|FAILED|2|2Gn|cpu=4,gres/gpu:a=2
+1.0+1|sh||2025-01-06T09:00:00|Unknown|00:00:01||RUNNING|1K||cpu=1,node=1
+2_1|c|bo|2025-01-06T09:01:00|2025-01-06T10:00:00|00:10:00|UNLIMITED|TIMEOUT|1|16?|cpu=8,mem=1G
+"""
+SWF = """; Version: 2.2
+1 0 0 60 4 -1 1024 4 600 -1 2 7 2 -1 1 1 -1 -1
+1 -1 0 40 4 -1 1024 4 600 -1 3 7 2 -1 1 1 -1 -1
+2 90 0 90 -1 -1 -1 40 -1 -1 1 8 2 -1 3 1 -1 -1
+"""
+TASK = {"count": 2, "container.host": "/r/n1", "container.nvidia.com/gpu": 1, "duration.ms": 9}
+REDUCE = {"container.type": "reduce", "container.start.ms": 1, "container.end.ms": 5}
+SLS = {"job.id": "a", "job.start.ms": 0, "am.vcores": 1, "job.tasks": [TASK, REDUCE]}
+ATTEMPT = {"hostName": "/r/a", "startTime": 1000, "finishTime": 2000}
+RUMEN = {"jobID": "a", "user": "u", "submitTime": 5, "mapTasks": [{"attempts": [ATTEMPT]}]}
+APP = {"id": "a", "startedTime": 1, "finishedTime": 9000, "memorySeconds": 9000, "vcoreSeconds": 18}
+RACK = {"rack": "r", "nodes": [{"node": "a", "memory-mb": 2048, "gpu": 2, "labels": "x,y"}, {}]}
+
+
+def workload(file_format, *columns):
+    chosen = parse_columns(columns)
+    return lambda: load_workload("-", CLUSTER, file_format=file_format, columns=chosen)
+
+
+PARSERS = {
+    "yaml": (YAML, lambda: load_workload("-")),
+    "table": (TABLE, workload("csv")),
+    "numbered": (
+        "a,06/01/25,5,65,2,8\nb,07/01/25,6,7.5,1,0.5\n",
+        workload("csv", "submit=2:%d/%m/%y", "start=3:h", "end=4:h", "cpu=5", "memory=6:GB"),
+    ),
+    "sacct": (SACCT, workload(None)),
+    "swf": (SWF, workload("swf")),
+    "sls": ('{"num.nodes": 2}\n' + json.dumps(SLS), workload("json")),
+    "rumen": (json.dumps(RUMEN), lambda: load_workload("-")),
+    "applications": (json.dumps({"apps": {"app": [APP]}}), workload("json")),
+    "nodes": (json.dumps(RACK), lambda: load_nodes("-")),
+}
+VALUES = [
+    *("", "0", "-1", "0.0001", "1e99", "1e400", "9" * 20, "9" * 5000, "1,5", "1.234", "²", "٣"),
+    *("NaN", "null", "true", "[]", "{}", "[[1]]", '{"a": 1}', '""', '"\\ud800"', "é", "*a"),
+    *("0001-01-01T00:00+23:59", "9999-12-31", "99:99", "1K", "cpu=", "gres/gpu:a=x", "Total"),
+]
+MARKS = [*"\"'#,;|\t\n\r :=-.{}[]&%\\\0\ufeff\u2028", "# ", "\udcff"]
+TOKEN = re.compile(r'"[^"\n]*"|[\w.]+|.', re.DOTALL)
+
+
+def damaged(text, dice):
+    tokens = TOKEN.findall(text)
+    for _ in range(dice.choice([1, 1, 2, 3, 8])):
+        at = dice.randrange(len(tokens))
+        words = [index for index, token in enumerate(tokens) if token[-1:].isalnum() or token[1:]]
+        match dice.randrange(8):
+            case 0:
+                tokens[at] += dice.choice(MARKS)
+            case 1:
+                tokens[at : at + dice.choice([1, 5, 500])] = [""]
+            case 2:
+                tokens[at:at] = tokens[dice.randrange(len(tokens)) :][: dice.randrange(40)]
+            case 3:
+                tokens[at] = dice.choice(tokens)
+            case _:
+                tokens[dice.choice(words or [at])] = dice.choice(VALUES)
+    return "".join(tokens).encode(errors="surrogateescape")
+
+
+def check(result):
+    for job in getattr(result, "submissions", []):
+        assert 0 <= job.at < math.inf
+        for tasks in job.tasks:
+            times = tasks.duration if isinstance(tasks.duration, tuple) else [tasks.duration]
+            assert all(0 <= (time or 0) < math.inf for time in [*times, tasks.estimate])
+            assert tasks.count > 0
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_a_damaged_file_is_read_or_refused(name, monkeypatch):
+    text, load = PARSERS[name]
+    monkeypatch.setattr(sys, "stdin", None)
+    read = 0
+    for seed in range(CASES):
+        content = damaged(text, random.Random(seed))
+        sys.stdin = io.TextIOWrapper(io.BytesIO(content))
+        try:
+            check(load())
+            read += 1
+        except InputError as error:
+            assert all(problem.source.file == "<stdin>" for problem in error.problems)  # noqa: PT017
+        except Exception as error:
+            error.add_note(f"seed {seed}: {content!r:.2000}")
+            raise
+    assert 0 < read < CASES  # or the damage is too little or too much to tell anything
