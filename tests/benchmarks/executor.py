@@ -23,6 +23,7 @@ from capsched.core import engine
 
 WORKERS = 8
 TARGET = 3.0
+GROWTH_TARGET = 15.0
 BACKLOGS = (1_000, 10_000, 100_000)
 USERS = (1, 3, 30)
 QUEUES = {"queues": {"batch": {"capacity": 100}}}
@@ -86,6 +87,18 @@ def compare(label: str, workload, calls: int, users: int, rounds: int) -> float:
     return ratio
 
 
+def distinct_sizes(count: int) -> float:
+    """One user has a call of each size waiting."""
+    capacity, gate = Resource(memory="1Ti", vcores=WORKERS), threading.Event()
+    with ThreadPoolExecutor(WORKERS) as pool, QueueExecutor(pool, None, capacity) as shared:
+        start = time.process_time()
+        for size in range(count):
+            resource = Resource(memory=size + 1, vcores=1)
+            shared.tenant(user="alice", resource=resource).submit(gate.wait)
+        gate.set()
+    return time.process_time() - start
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=3)
@@ -95,7 +108,9 @@ def main() -> int:
     ratios = [compare(f"{n:,}", backlog, n, users, rounds) for users in USERS for n in BACKLOGS]
     ratios += [compare("as they come", stream, 10_000, users, rounds) for users in USERS]
     compare("one at a time", one_at_a_time, 2_000, 1, rounds)  # latency, which has no target
-    return int(max(ratios) > TARGET)
+    growth = statistics.median(distinct_sizes(2_000) / distinct_sizes(200) for _ in range(rounds))
+    print(f"2,000 distinct sizes take {growth:.1f} times the processor time of 200")
+    return int(max(ratios) > TARGET or growth > GROWTH_TARGET)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from attrs import field, frozen
 
 from capsched.config.schema import SchedulerConfig
 from capsched.handles import Application
-from capsched.model.errors import InvalidCall, SubmissionRejected
+from capsched.model.errors import CapschedError, InvalidCall, SubmissionRejected
 from capsched.model.reasons import Reason
 from capsched.model.resource import Resource
 from capsched.runtime.executor.configuration import EVEN
@@ -46,6 +46,16 @@ class Profile:
             name=self.name,
         )
 
+    def recover_in(self, scheduler: CapacityScheduler) -> Application:
+        """For work that `queue` has taken in already."""
+        return scheduler.recover_application(
+            user=self.user,
+            queue=self.queue,
+            groups=self.groups,
+            priority=self.priority,
+            name=self.name,
+        )
+
 
 @frozen
 class Terms:
@@ -65,15 +75,20 @@ class Admission:
         self._empty = CapacityScheduler(config, ordering_policies={EVEN: lambda _: 0})
         self._empty.add_node(POOL, capacity)
         self.terms = lru_cache(_MOST_REMEMBERED)(self._terms)
+        self.fits_beside = lru_cache(_MOST_REMEMBERED)(self._fits_beside)
 
     def reload(self, config: SchedulerConfig) -> None:
         self._empty.reinitialize(config)
-        self.terms.cache_clear()
+        self._forget()
 
     def resize(self, capacity: Resource) -> None:
         self._capacity = capacity
         self._empty.resize_node(POOL, capacity)
+        self._forget()
+
+    def _forget(self) -> None:
         self.terms.cache_clear()
+        self.fits_beside.cache_clear()
 
     def advance(self, now: float) -> None:
         """Let the queues that trials created expire."""
@@ -82,23 +97,42 @@ class Admission:
     def _terms(self, profile: Profile) -> Terms:
         return self._trial(profile.submit_to(self._empty), profile.resource)
 
-    def terms_of_admitted(self, profile: Profile, queue: str) -> Terms:
+    def terms_of_admitted(self, profile: Profile) -> Terms:
         """For work that a queue took in earlier, of which only the size is now in question."""
-        application = self._empty.recover_application(user=profile.user, queue=queue)
-        return self._trial(application, profile.resource)
+        return self._trial(profile.recover_in(self._empty), profile.resource)
+
+    def _fits_beside(self, held: frozenset[tuple[Profile, int]], asked: Profile) -> bool:
+        """Whether `asked` is granted in a pool that runs only so many of each of `held`."""
+        empty, counts = self._empty, dict(held)
+        applications = {each: each.recover_in(empty) for each in dict.fromkeys([*counts, asked])}
+        for profile, count in counts.items():
+            size = applications[profile].request(profile.resource, 0).resource
+            for _ in range(count):
+                empty.recover_container(applications[profile], POOL, size)
+        applications[asked].request(asked.resource)
+        fits = bool(empty.schedule())
+        for application in applications.values():
+            empty.finish_application(application)
+        return fits
 
     def _trial(self, application: Application, asked: Resource) -> Terms:
         try:
-            size = application.request(asked).resource
-            if not size:
-                raise InvalidCall("resource is nothing, so no limit would hold it back")
-            if not self._empty.schedule():
-                raise SubmissionRejected(self._never(application, asked, size))
-            weight = self._empty.queue(application.queue).users[application.user].weight
-            share = max(size[name] / self._capacity[name] for name in size if size[name])
-            return Terms(application.queue, size, gpu_count(size), share / (weight or 1.0))
-        finally:
+            terms = self._granted(application, asked)
+        except CapschedError:  # after any other, the copy is half changed and will be replaced
             self._empty.finish_application(application)
+            raise
+        self._empty.finish_application(application)
+        return terms
+
+    def _granted(self, application: Application, asked: Resource) -> Terms:
+        size = application.request(asked).resource
+        if not size:
+            raise InvalidCall("resource is nothing, so no limit would hold it back")
+        if not self._empty.schedule():
+            raise SubmissionRejected(self._never(application, asked, size))
+        weight = self._empty.queue(application.queue).users[application.user].weight
+        share = max(size[name] / self._capacity[name] for name in size if size[name])
+        return Terms(application.queue, size, gpu_count(size), share / (weight or 1.0))
 
     def _never(self, application: Application, asked: Resource, size: Resource) -> Reason:
         reason = application.reason

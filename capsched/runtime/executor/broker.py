@@ -1,11 +1,13 @@
 """Turns tickets into the scheduler's requests, and its containers into slots.
 
 Like the scheduler it has no threads and no clock, and it runs none of its callers' code: what is to
-be done about a decision is left in the outbox.
+be done about a decision is left in the outbox. A ticket leaves its line as the last step of a
+decision, which is what `recovery` relies on.
 """
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from contextlib import suppress
 from typing import Final
@@ -19,6 +21,7 @@ from capsched.model.reasons import Reason
 from capsched.model.resource import Resource
 from capsched.runtime.executor.admission import POOL, Admission, Profile
 from capsched.runtime.executor.configuration import EVEN, succeeding
+from capsched.runtime.executor.deadlocks import Waits
 from capsched.runtime.executor.grants import Gpus, Grant, OnYield
 from capsched.runtime.executor.lines import Line, Lines, Slot
 from capsched.runtime.executor.tickets import Call, Claim, Ticket
@@ -32,6 +35,10 @@ TURN_CALLS: Final = 32
 TURN_SECONDS: Final = 0.01
 
 _EXPIRY_INTERVAL: Final = 1.0  # seconds between looks for expired queues, if there is no monitor
+_DEADLOCK: Final = (
+    "deadlock: a call waits for this work, which cannot be granted until waiting calls give back "
+    "what they hold; wait outside the call, or give the inner work a queue of its own"
+)
 
 
 @define
@@ -53,26 +60,29 @@ class Broker:
         self.lines = Lines()
         self.slots: dict[Container, Slot] = {}
         self.holders: dict[Ticket, Slot] = {}
+        self.waits = Waits()
+        self.capacity = capacity
         self.gpus = Gpus(gpus)
         self.scheduler = CapacityScheduler(config, ordering_policies={EVEN: self.lines.even_order})
         self.scheduler.add_node(POOL, capacity)
         self.admission = Admission(config, capacity)
         self.outbox = Outbox()
-        self._max_backlog = max_backlog
+        self.max_backlog = max_backlog
         self._epoch = 0  # rises whenever a slot might be owed to another line than before
         self._outdated: dict[Line, None] = {}  # whose request or rank the scheduler has yet to hear
         self._has_news = False  # something may start now, or a line may end
         self._gpu_lines_aside = False
+        self._ticked_at = 0.0
 
     # Tickets
 
-    def enter(self, ticket: Ticket, profile: Profile) -> bool:
+    def enter(self, ticket: Ticket, profile: Profile, now: float) -> bool:
         """Put a ticket in its line, or raise `SubmissionRejected`. Returns whether it is first."""
         user = self.lines.users.get(profile.user)
-        if user is not None and self._max_backlog is not None and user.backlog >= self._max_backlog:
-            message = f"user {profile.user} has the max_backlog of {self._max_backlog} waiting"
+        if user is not None and self.max_backlog is not None and user.backlog >= self.max_backlog:
+            message = f"user {profile.user} has the max_backlog of {self.max_backlog} waiting"
             raise SubmissionRejected(Reason(BACKLOG, message))
-        line = self.lines.open.get(profile) or self._open_line(profile)
+        line = self.lines.open.get(profile) or self._open_line(profile, now)
         is_first = not line.waiting
         self.lines.join(line, ticket)
         self._outdated[line] = None
@@ -80,7 +90,8 @@ class Broker:
             self._start_epoch()
         return is_first
 
-    def _open_line(self, profile: Profile) -> Line:
+    def _open_line(self, profile: Profile, now: float) -> Line:
+        self._advance(now)
         terms = self.admission.terms(profile)
         request = profile.submit_to(self.scheduler).request(profile.resource, 0)
         return self.lines.add(profile, terms, request)
@@ -90,12 +101,13 @@ class Broker:
         if (slot := self.holders.pop(ticket, None)) is not None:
             slot.holder = None
             if not (self._may_keep(slot, now) and self._serve(slot)):
-                self._release(slot)
+                self._advance(now)  # the scheduler learns how long work runs
+                self._release(slot, done=not slot.grant.should_yield)
                 # At once, since a user's other lines rank anew only between decisions.
                 self._decide(now)
         elif (line := self.lines.by_ticket.get(ticket)) is not None:
-            self.lines.leave(line, ticket)
-            self._shortened(line)
+            ticket.start()  # which tells those who wait for it that it is cancelled
+            self._leave(line, ticket)
 
     def _may_keep(self, slot: Slot, now: float) -> bool:
         """Whether the line's next call may have the slot without a new decision."""
@@ -106,19 +118,29 @@ class Broker:
         )
 
     def _serve(self, slot: Slot) -> bool:
-        ticket = slot.holder = self.lines.take_first(slot.line)
-        self._shortened(slot.line)
+        ticket = self.lines.start_first(slot.line)
         if ticket is None:
             return False
-        self.holders[ticket] = slot
-        slot.served += 1
+        self.hold(ticket, slot)
         if isinstance(ticket, Call):
             self.outbox.calls.append((ticket, slot.grant))
         else:
             self.outbox.leases.append((ticket, slot.grant))
+        self._leave(slot.line, ticket)
         return True
 
-    def _shortened(self, line: Line) -> None:
+    def hold(self, ticket: Ticket, slot: Slot) -> None:
+        self.holders[ticket] = slot
+        slot.holder = ticket
+        slot.served += 1
+
+    def _refuse(self, line: Line, ticket: Ticket, error: Exception) -> None:
+        if ticket.start():
+            self.outbox.refused.append((ticket, error))
+        self._leave(line, ticket)
+
+    def _leave(self, line: Line, ticket: Ticket) -> None:
+        self.lines.leave(line, ticket)
         self._outdated[line] = None
         if not line.waiting:
             self._has_news = True
@@ -133,28 +155,40 @@ class Broker:
         line = self.lines.by_application[container.application]
         terms = line.terms
         grant = Grant(terms.queue, terms.resource, self.gpus.take(terms.gpus) if terms.gpus else ())
+        slot = self.add_slot(line, container, grant, now)
+        if not self._serve(slot):
+            self._release(slot, done=False)
+
+    def add_slot(self, line: Line, container: Container, grant: Grant, now: float) -> Slot:
         slot = self.slots[container] = Slot(line, container, grant, self._epoch, now)
         if not line.profile.is_lease:
             self.scheduler.protect(container)  # the monitor should ask those who can yield
-        self._outdated.update(line.user.lines)
-        if not self._serve(slot):
-            self._release(slot)
+        self.lines.begin_turn(line)
+        self._outdated[line] = None
+        return slot
 
-    def _release(self, slot: Slot) -> None:
+    def _release(self, slot: Slot, *, done: bool) -> None:
         del self.slots[slot.container]
         self.gpus.give_back(slot.grant.gpus)
-        self.scheduler.release(slot.container)
+        self.scheduler.release(slot.container, done=done)
         self.lines.end_turn(slot.line)
-        self._outdated.update(slot.line.user.lines)
+        self._outdated[slot.line] = None
         self._has_news = True
 
     # Deciding
 
     def settle(self, now: float) -> None:
         """Grant all that can be granted."""
-        if now >= self.scheduler.now + self._interval:
-            self._tick(now)
+        if self._has_news or now >= self._tick_due:
+            self._advance(now)
         self._decide(now)
+        waiting = self.lines.by_ticket
+        while self.waits.of and (
+            ticket := self.waits.hopeless(waiting, self.holders, self.admission)
+        ):
+            self._refuse(waiting[ticket], ticket, RuntimeError(_DEADLOCK))
+            self._advance(now)
+            self._decide(now)
 
     def _decide(self, now: float) -> None:
         while self._has_news:
@@ -174,6 +208,8 @@ class Broker:
         if gpu_lines_aside != self._gpu_lines_aside:
             self._gpu_lines_aside = gpu_lines_aside
             self._outdated.update(self.lines.with_gpus)
+        for user in dict.fromkeys(line.user for line in self._outdated):
+            self._outdated.update(self.lines.move_up(user))
         for line in self._outdated:
             if line.waiting or line.application.running:
                 line.request.update(0 if gpu_lines_aside and line.terms.gpus else len(line.waiting))
@@ -190,18 +226,28 @@ class Broker:
     # Time
 
     @property
-    def _interval(self) -> float:
+    def _tick_due(self) -> float:
+        """On a multiple of the interval, as the monitor's rounds are."""
         preemption = self.scheduler.config.preemption
-        return _EXPIRY_INTERVAL if preemption is None else preemption.interval
+        interval = _EXPIRY_INTERVAL if preemption is None else preemption.interval
+        return (math.floor(self._ticked_at / interval) + 1) * interval
 
     @property
     def next_tick(self) -> float | None:
         """When to `settle` even if nothing happens."""
         if self.scheduler.config.preemption is None or not self.slots:
             return None
-        return self.scheduler.now + self._interval
+        return self._tick_due
+
+    def _advance(self, now: float) -> None:
+        due = self.scheduler.next_deadline
+        if now >= self._tick_due or (due is not None and due <= now):
+            self._tick(now)
+        else:
+            self.scheduler.advance(now)
 
     def _tick(self, now: float) -> None:
+        self._ticked_at = now
         if self.scheduler.config.preemption is not None:
             self.show_all_demand()
         self.admission.advance(now)
@@ -233,24 +279,24 @@ class Broker:
         finally:
             unsubscribe()
         self.admission.reload(config)
-        self._review_lines()
+        self.review_lines()
 
     def resize(self, capacity: Resource, gpus: tuple[int, ...]) -> None:
         self.scheduler.resize_node(POOL, capacity)
         self.admission.resize(capacity)
-        self.gpus.numbers = gpus
-        self._review_lines()
+        self.capacity, self.gpus.numbers = capacity, gpus
+        self.review_lines()
 
-    def _review_lines(self) -> None:
+    def review_lines(self) -> None:
         self._start_epoch()
         for line in self.lines.by_application.values():
             self._outdated[line] = None
             try:
-                terms = self.admission.terms_of_admitted(line.profile, line.terms.queue)
+                terms = self.admission.terms_of_admitted(line.admitted)
             except SubmissionRejected as refusal:
                 self._refuse_waiting(line, refusal)
             else:
-                line.terms = evolve(line.terms, share=terms.share)
+                self.lines.set_terms(line, evolve(line.terms, share=terms.share))
             if not self._is_still_admitted(line):
                 self.lines.close(line)
 
@@ -265,8 +311,8 @@ class Broker:
             self._refuse_waiting(line, error)
 
     def _refuse_waiting(self, line: Line, error: Exception) -> None:
-        while (ticket := self.lines.take_first(line)) is not None:
-            self.outbox.refused.append((ticket, error))
+        for ticket in list(line.waiting):
+            self._refuse(line, ticket, error)
 
     # Looking
 

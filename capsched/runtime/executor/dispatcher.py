@@ -10,32 +10,40 @@ from __future__ import annotations
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import (
     BrokenExecutor,
     Executor,
     wait,
 )
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread
+from typing import TypeVar
 from weakref import WeakSet
 
+from capsched.model.errors import CapschedError
 from capsched.runtime.executor.admission import Profile
 from capsched.runtime.executor.broker import Broker, Outbox
 from capsched.runtime.executor.grants import Grant
 from capsched.runtime.executor.launcher import Launcher
-from capsched.runtime.executor.tickets import Call, Client, Ticket
+from capsched.runtime.executor.recovery import recovered
+from capsched.runtime.executor.tickets import Call, Client, Ticket, this_thread
 
 logger = logging.getLogger("capsched")
+
+T = TypeVar("T")
 
 
 class Dispatcher:
     def __init__(self, broker: Broker, pool: Executor | None) -> None:
         self.launcher = Launcher(pool, self._next_call)
+        self.is_inherited = False  # by a forked child, which has neither the thread nor the pool
         self._broker = broker
+        self._is_half_changed = False
         self._lock = Lock()
         self._origin = time.monotonic()
+        self._next_tick: float | None = None
         self._clients: WeakSet[Client] = WeakSet()
         self._ended: deque[Ticket] = deque()
         self._bell: SimpleQueue[None] = SimpleQueue()  # its `put` is reentrant
@@ -46,48 +54,91 @@ class Dispatcher:
     # On any thread
 
     def new_client(self, profile: Profile) -> Client:
-        with self.broker() as broker:
-            if not self._is_open:
-                raise RuntimeError("cannot add a tenant after shutdown")
-            broker.admission.terms(profile)
-            client = Client(self.end)
-            self._clients.add(client)
-            return client
+        client = Client(self.end, self._before_wait)
+
+        def admit(broker: Broker) -> bool:
+            if self._is_open:
+                broker.admission.terms(profile)
+                self._clients.add(client)
+            return self._is_open
+
+        if not self.ask(admit):
+            raise RuntimeError("cannot add a tenant after shutdown")
+        return client
 
     def enter(self, ticket: Ticket, profile: Profile) -> None:
-        broker, client = self._broker, ticket.client
+        self._check_process()
         with self._lock:
-            if not (self._is_open and client.is_open):
+            if not (self._is_open and ticket.client.is_open):
                 raise RuntimeError("cannot schedule new futures after shutdown")
-            if self._ended:  # what has ended must not count against this ticket
-                self._catch_up()
-            is_first = broker.enter(ticket, profile)
-            client.unresolved[ticket] = None
-            if is_first:
-                self._catch_up()
+            try:
+                ticket.client.unresolved[ticket] = None
+                self._change(self._enter, ticket, profile)
+            except BaseException:
+                ticket.cancel()  # its caller will never have it
+                raise
+
+    def _enter(self, broker: Broker, ticket: Ticket, profile: Profile) -> None:
+        if self._ended:  # what has ended must not count against this ticket
+            self._catch_up(broker)
+        if broker.enter(ticket, profile, self._now()):
+            self._catch_up(broker)
 
     def end(self, ticket: Ticket) -> None:
         self._ended.append(ticket)
         self._bell.put(None)
 
-    @contextmanager
-    def broker(self) -> Iterator[Broker]:
-        """The broker, once it has heard of all that has ended."""
+    def _before_wait(self, awaited: Ticket) -> None:
+        call = this_thread.ticket
+        if self.is_inherited and not awaited.done():
+            self._check_process()
+        if call is None or call.done() or call.client.end != self.end:
+            return
+        if not self.ask(lambda broker: broker.waits.add(call, awaited)):
+            raise RuntimeError("deadlock: a call cannot wait for itself, even through other calls")
+
+    def ask(self, action: Callable[[Broker], T]) -> T:
+        """Call `action` with the broker, once that has heard of all that has ended."""
+        self._check_process()
         with self._lock:
-            self._catch_up()
-            try:
-                yield self._broker
-            finally:
-                self._catch_up()
+            self._change(self._catch_up)
+            result = self._change(action)
+            self._change(self._catch_up)
+            return result
 
-    def _catch_up(self) -> None:
+    def _now(self) -> float:
+        return time.monotonic() - self._origin
+
+    def _check_process(self) -> None:
+        if self.is_inherited:
+            raise BrokenExecutor(
+                "this executor stayed with the parent process; make a new one after the fork"
+            )
+
+    # Under the lock
+
+    def _change(self, action: Callable[..., T], *args: object) -> T:
+        """The only way to the broker. An interrupt can stop the main thread anywhere inside."""
+        if self._is_half_changed:
+            self._broker = recovered(self._broker)
+        self._is_half_changed = True
+        try:
+            result = action(self._broker, *args)
+        except CapschedError:  # a refusal changes nothing
+            self._is_half_changed = False
+            raise
+        self._is_half_changed = False
+        return result
+
+    def _catch_up(self, broker: Broker) -> None:
         self._bell.put(None)  # the thread wakes into the lock, and finds the outbox filled
-        self._settle()
+        self._settle(broker)
 
-    def _settle(self) -> None:
-        broker, ended, now = self._broker, self._ended, time.monotonic() - self._origin
+    def _settle(self, broker: Broker) -> None:
+        ended, now = self._ended, self._now()
         while ended:
-            broker.end(ended.popleft(), now)
+            broker.end(ended[0], now)
+            ended.popleft()  # only now, so that an interrupt loses none
         broker.settle(now)
 
     # Shutting down
@@ -99,6 +150,8 @@ class Dispatcher:
 
     def shut_down(self, client: Client | None, *, waits: bool, cancels: bool) -> None:
         """Close one client, or with None the whole. Only calls are waited for, not leases."""
+        if self.is_inherited:  # none of its work is this process's
+            return
         with self._lock:
             if client is None:
                 self.close()
@@ -110,21 +163,14 @@ class Dispatcher:
             for ticket in reversed(tickets):  # so that none moves up into a place just left
                 ticket.cancel()
         if waits:
-            wait([ticket for ticket in tickets if isinstance(ticket, Call)])
-        if waits and client is None:
-            with self.broker() as broker:
-                is_idle = not broker.lines.by_application
-            if is_idle:
-                self._thread.join()
+            _join([ticket for ticket in tickets if isinstance(ticket, Call)])
+        if waits and client is None and self.ask(lambda broker: not broker.lines.by_application):
+            self._thread.join()
 
     def drain(self) -> None:
         """Close, and wait while calls run. One behind a lease that is never ended is left."""
         self.close()
-        while True:
-            with self.broker() as broker:
-                calls = [s.holder for s in broker.slots.values() if isinstance(s.holder, Call)]
-            if not calls:
-                return
+        while calls := self.ask(lambda broker: [t for t in broker.holders if isinstance(t, Call)]):
             wait(calls)
 
     # Carrying out decisions
@@ -135,9 +181,8 @@ class Dispatcher:
         self.launcher.close()
 
     def _sleep(self) -> None:
-        with self._lock:
-            due = self._broker.next_tick
-        timeout = None if due is None else max(self._origin + due - time.monotonic(), 0.0)
+        due = self._next_tick
+        timeout = None if due is None else max(due - self._now(), 0.0)
         with suppress(Empty):
             self._bell.get(timeout=timeout)
             for _ in range(self._bell.qsize()):
@@ -145,16 +190,17 @@ class Dispatcher:
 
     def _dispatch(self) -> bool:
         """Returns whether there may be more to do."""
-        broker, launcher = self._broker, self.launcher
+        launcher = self.launcher
         with self._lock:
             try:
-                self._settle()
-                goes_on = self._is_open or bool(broker.lines.by_application)
+                self._change(self._settle)
+                self._next_tick = self._broker.next_tick
+                goes_on = self._is_open or bool(self._broker.lines.by_application)
             except Exception as fault:
                 logger.exception("the executor has stopped")
-                broker.refuse_all(BrokenExecutor(f"the executor has stopped: {fault!r}"))
+                self._broker.refuse_all(BrokenExecutor(f"the executor has stopped: {fault!r}"))
                 goes_on = self._is_open = False
-            outbox, broker.outbox = broker.outbox, Outbox()
+            outbox, self._broker.outbox = self._broker.outbox, Outbox()
         for claim, grant in outbox.leases:
             claim.resolve(grant)
         for call, grant in outbox.calls:
@@ -170,8 +216,16 @@ class Dispatcher:
         if not self._lock.acquire(blocking=False):
             return None
         try:
-            self._catch_up()
+            self._change(self._catch_up)
             calls = self._broker.outbox.calls
             return calls.popleft() if calls else None
         finally:
             self._lock.release()
+
+
+def _join(calls: list[Call]) -> None:
+    if this_thread.ticket not in calls:
+        for call in calls:
+            call.join()
+    elif not all(call.done() for call in calls):
+        raise RuntimeError("a call or its callback cannot wait for its own tenant to shut down")

@@ -8,7 +8,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from functools import partial
+from functools import partial, update_wrapper
 from threading import get_ident
 from time import monotonic
 from typing import Any, Final
@@ -42,6 +42,8 @@ class Launcher:
                 job.add_done_callback(partial(self._check_job, call))
             else:
                 fn, args = call.unpack(grant)
+                if isinstance(pool, ThreadPoolExecutor):
+                    fn = update_wrapper(partial(call.on_this_thread, fn), fn, updated=())
                 pool.submit(fn, *args).add_done_callback(partial(self._finish, call))
         except BaseException as error:  # noqa: BLE001 - `result` raises it again
             call.client.end(call)
@@ -85,7 +87,7 @@ class Launcher:
 def _run(call: Call, grant: Grant) -> None:
     fn, args = call.unpack(grant)
     try:
-        result = fn(*args)
+        result = call.on_this_thread(fn, *args)
     except BaseException as error:  # noqa: BLE001 - `result` raises it again
         call.client.end(call)
         call.fail(error)

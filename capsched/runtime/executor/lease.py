@@ -7,10 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
+from capsched.model.errors import SubmissionRejected
 from capsched.runtime.executor.grants import Grant, OnYield
-from capsched.runtime.executor.tickets import Claim
+from capsched.runtime.executor.tickets import Claim, Client
 
 
 class Lease:
@@ -18,33 +19,37 @@ class Lease:
 
     def __init__(
         self,
-        line_up: Callable[[OnYield | None], Claim],
+        client: Client,
+        line_up: Callable[[Claim], None],
         timeout: float | None,
         on_yield: OnYield | None,
     ) -> None:
+        self._client = client
         self._line_up = line_up
         self._timeout = timeout
         self._on_yield = on_yield
         self._claim: Claim | None = None
 
     def __enter__(self) -> Grant:
-        claim = self._ask(self._on_yield)
+        claim = self._new_claim(self._on_yield)
         try:
-            wait([claim], self._timeout)
-            self._give_up_if_waiting(claim)
-            grant: Grant = claim.result()
+            self._ask(claim)
+            if self._timeout is not None:
+                wait([claim], self._timeout)
+                self._give_up_if_waiting(claim)
+            return cast(Grant, claim.result())
         except BaseException:
             self._give_back()
             raise
-        return grant
 
     def __exit__(self, *exception: object) -> None:
         self._give_back()
 
     async def __aenter__(self) -> Grant:
         loop = asyncio.get_running_loop()
-        claim = self._ask(self._on_yield and partial(_call_on, loop, self._on_yield))
+        claim = self._new_claim(self._on_yield and partial(_call_on, loop, self._on_yield))
         try:
+            self._ask(claim)
             decided = asyncio.Event()
             claim.add_done_callback(partial(_call_on, loop, lambda _: decided.set()))
             with suppress(TimeoutError):
@@ -52,20 +57,27 @@ class Lease:
                     await decided.wait()
             self._give_up_if_waiting(claim)
             await decided.wait()
-            grant: Grant = claim.result()
+            return cast(Grant, claim.result())
         except BaseException:
             self._give_back()
             raise
-        return grant
 
     async def __aexit__(self, *exception: object) -> None:
         self._give_back()  # without awaiting, so that no cancellation can come between
 
-    def _ask(self, on_yield: OnYield | None) -> Claim:
+    def _new_claim(self, on_yield: OnYield | None) -> Claim:
         if self._claim is not None:
             raise RuntimeError("this lease has been used; ask the tenant for another")
-        self._claim = self._line_up(on_yield)
-        return self._claim
+        return Claim(self._client, on_yield)
+
+    def _ask(self, claim: Claim) -> None:
+        """The claim is kept first, so that an interrupt finds it. A refusal uses up no lease."""
+        self._claim = claim
+        try:
+            self._line_up(claim)
+        except SubmissionRejected:
+            self._claim = None
+            raise
 
     def _give_up_if_waiting(self, claim: Claim) -> None:
         """One that cannot be cancelled has been decided, and its result is a moment away."""

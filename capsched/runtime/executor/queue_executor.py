@@ -87,20 +87,21 @@ class QueueExecutor:
     def reload(self, queues: Queues) -> None:
         """Take on new queues, or raise `InputError` and keep the old ones."""
         config = configuration(queues)
-        with self._dispatcher.broker() as broker:
-            broker.reload(config)
+        self._dispatcher.ask(lambda broker: broker.reload(config))
         self._log_warnings()
 
     def resize(self, capacity: Resource, *, gpus: Iterable[int] | None = None) -> None:
         """What runs keeps its grant. What waits and can no longer fit is rejected."""
         capacity = arguments.resource("capacity", capacity)
         numbers = gpu_numbers(capacity, gpus)
-        with self._dispatcher.broker() as broker:
-            if gpus is None and len(numbers) == len(broker.gpus.numbers):
-                numbers = broker.gpus.numbers
-            elif gpus is None and not broker.gpus.are_numbered_from_zero:
+
+        def resize(broker: Broker) -> None:
+            are_kept = gpus is None and len(numbers) == len(broker.gpus.numbers)
+            if gpus is None and not (are_kept or broker.gpus.are_numbered_from_zero):
                 raise InvalidCall("the GPUs were named, so say with gpus which ones there are now")
-            broker.resize(capacity, numbers)
+            broker.resize(capacity, broker.gpus.numbers if are_kept else numbers)
+
+        self._dispatcher.ask(resize)
 
     def replace_pool(self, pool: Executor) -> None:
         """Send calls to `pool` from now on, as when the old one is broken or too small."""
@@ -115,19 +116,16 @@ class QueueExecutor:
             return None
         if not (isinstance(ticket, Ticket) and ticket.client.end == self._dispatcher.end):
             raise InvalidCall(f"{waiter!r} is not a future or a lease from this executor's tenants")
-        with self._dispatcher.broker() as broker:
-            return broker.explain(ticket)
+        return self._dispatcher.ask(lambda broker: broker.explain(ticket))
 
     def queues(self) -> list[QueueStatus]:
         """Every queue with its users, parents first."""
-        with self._dispatcher.broker() as broker:
-            return broker.queues()
+        return self._dispatcher.ask(Broker.queues)
 
     @property
     def warnings(self) -> tuple[Problem, ...]:
         """About the queues now in force. They are also logged."""
-        with self._dispatcher.broker() as broker:
-            return broker.scheduler.config.warnings
+        return self._dispatcher.ask(lambda broker: broker.scheduler.config.warnings)
 
     def _log_warnings(self) -> None:
         for warning in self.warnings:
@@ -135,8 +133,7 @@ class QueueExecutor:
 
     def validate(self) -> None:
         """Work out every total again from scratch, and raise `AssertionError` if one differs."""
-        with self._dispatcher.broker() as broker:
-            audit.validate(broker)
+        self._dispatcher.ask(audit.validate)
 
     # Ending
 
@@ -164,8 +161,14 @@ def _finish_calls() -> None:
             dispatcher.drain()
 
 
+def _leave_to_parent() -> None:
+    for dispatcher in _dispatchers:
+        dispatcher.is_inherited = True
+    _dispatchers.clear()  # a forked worker must not wait for its parent's calls when it exits
+
+
 # Python promises to finish pending futures before it exits. `atexit` would be too late: the
 # standard pools close in this earlier hook, which runs its handlers from last to first.
 threading._register_atexit(_finish_calls)  # type: ignore[attr-defined]
-if hasattr(os, "register_at_fork"):  # a forked worker must not wait for its parent's calls
-    os.register_at_fork(after_in_child=_dispatchers.clear)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_to_parent)

@@ -70,12 +70,10 @@ class Tenant(Executor):
             self._profile, resource=arguments.resource("resource", size), is_lease=True
         )
         timeout = None if timeout is None else arguments.seconds("timeout", timeout, 0)
-        return Lease(partial(self._line_up, profile), timeout, on_yield)
+        return Lease(self._client, partial(self._line_up, profile), timeout, on_yield)
 
-    def _line_up(self, profile: Profile, on_yield: OnYield | None) -> Claim:
-        claim = Claim(self._client, on_yield)
+    def _line_up(self, profile: Profile, claim: Claim) -> None:
         self._dispatcher.enter(claim, profile)
-        return claim
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Shut down this tenant alone."""

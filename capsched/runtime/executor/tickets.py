@@ -1,25 +1,37 @@
-"""A ticket is the future of one call, or of one lease's grant.
-
-Whoever takes a ticket out of its line calls `set_running_or_notify_cancel`, so that happens once.
-"""
+"""A ticket is the future of one call, or of one lease's grant."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 from capsched.runtime.executor.grants import Grant, OnYield
 
 Work = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
-class Client:
-    """What one tenant's tickets share. `end` gives back a ticket's place or slot."""
+class _ThisThread(threading.local):
+    ticket: Ticket | None = None  # whose function or callbacks it is running
 
-    def __init__(self, end: Callable[[Ticket], None]) -> None:
+
+this_thread: Final = _ThisThread()
+
+
+class Client:
+    """What one tenant's tickets share.
+
+    `end` gives back a ticket's place or slot. `before_wait` hears of each wait without a timeout.
+    """
+
+    def __init__(
+        self, end: Callable[[Ticket], None], before_wait: Callable[[Ticket], None]
+    ) -> None:
         self.end = end
+        self.before_wait = before_wait
         self.is_open = True
         self.unresolved: dict[Ticket, None] = {}  # each change is one atomic step, without a lock
 
@@ -28,6 +40,38 @@ class Ticket(Future[Any]):
     def __init__(self, client: Client) -> None:
         super().__init__()
         self.client = client
+        self._delivering = threading.Lock()
+
+    def result(self, timeout: float | None = None) -> Any:
+        try:
+            self._announce_wait(timeout)
+            return super().result(timeout)
+        finally:
+            del self  # or its exception would keep it alive, through this frame
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._announce_wait(timeout)
+        return super().exception(timeout)
+
+    def _announce_wait(self, timeout: float | None) -> None:
+        if timeout is None and self in self.client.unresolved:
+            self.client.before_wait(self)
+
+    def join(self) -> None:
+        """Wait for the outcome, and for the callbacks that it sets off."""
+        with suppress(CancelledError):
+            self.exception()
+        with self._delivering:
+            pass
+
+    def start(self) -> bool:
+        """Returns whether it is still wanted. From now on it cannot be cancelled."""
+        try:
+            return self.running() or self.set_running_or_notify_cancel()
+        except BaseException:
+            with suppress(RuntimeError):  # an interrupt can leave a `Condition` locked
+                self._condition.release()
+            raise
 
     def cancel(self) -> bool:
         try:
@@ -38,16 +82,25 @@ class Ticket(Future[Any]):
                 self.forget()
 
     def resolve(self, result: object) -> None:
-        try:
-            self.set_result(result)
-        finally:
-            self.forget()
+        self._deliver(self.set_result, result)
 
     def fail(self, error: BaseException) -> None:
+        self._deliver(self.set_exception, error)
+
+    def _deliver(self, set_outcome: Callable[[Any], None], outcome: object) -> None:
+        with self._delivering:
+            try:
+                self.on_this_thread(set_outcome, outcome)
+            finally:
+                self.forget()
+
+    def on_this_thread(self, fn: Callable[..., Any], /, *args: object) -> Any:
+        """Call `fn`, and let any wait inside it be known as this ticket's."""
+        outer, this_thread.ticket = this_thread.ticket, self
         try:
-            self.set_exception(error)
+            return fn(*args)
         finally:
-            self.forget()
+            this_thread.ticket = outer
 
     def forget(self) -> None:
         self.client.unresolved.pop(self, None)
@@ -83,3 +136,4 @@ class Claim(Ticket):
     def __init__(self, client: Client, on_yield: OnYield | None) -> None:
         super().__init__(client)
         self.on_yield = on_yield
+        self.taken_by = this_thread.ticket

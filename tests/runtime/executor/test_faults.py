@@ -81,11 +81,10 @@ def test_the_collector_may_cancel_calls_while_the_executor_is_locked(share, step
     results = shared.tenant(user="alice").map(abs, range(10))
     stepped.step()
     next(results)
-    cycle = [results]
-    cycle.append(cycle)
-    with shared._dispatcher.broker():
-        del results, cycle
-        gc.collect()
+    last_reference = [[results]]
+    last_reference[0].append(last_reference[0])
+    del results
+    shared._dispatcher.ask(lambda _: (last_reference.clear(), gc.collect()))
     stepped.step()
     assert_idle(shared)
 

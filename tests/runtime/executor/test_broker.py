@@ -1,0 +1,52 @@
+"""The broker on its own, with the time given."""
+
+from __future__ import annotations
+
+from capsched import CapacityScheduler, Resource
+from capsched.runtime.executor.admission import Profile
+from capsched.runtime.executor.broker import Broker
+from capsched.runtime.executor.configuration import configuration
+from capsched.runtime.executor.lines import Lines
+from capsched.runtime.executor.tickets import Call, Client
+
+
+def new_broker(slots):
+    return Broker(configuration(None), Resource(memory="1Ti", vcores=slots), (), None)
+
+
+def submit(broker, now, memory=1):
+    call = Call(Client(print, print), int, (), {}, False)
+    broker.enter(call, Profile("alice", None, (), None, Resource(memory=memory, vcores=1)), now)
+    broker.settle(now)
+    return call
+
+
+def test_the_scheduler_is_told_when_work_starts_and_ends(monkeypatch):
+    broker, releases, release = new_broker(1), [], CapacityScheduler.release
+
+    def noting(scheduler, container, *, done):
+        releases.append((container.started, scheduler.now, done))
+        release(scheduler, container, done=done)
+
+    monkeypatch.setattr(CapacityScheduler, "release", noting)
+    first, second = submit(broker, 0.125), submit(broker, 0.25, memory=2)
+    broker.end(first, 0.5)
+    broker.end(second, 90.0)
+    assert releases == [(0.125, 0.5, True), (0.5, 90.0, True)]
+
+
+def test_a_grant_ranks_as_many_lines_however_many_sizes_wait(monkeypatch):
+    ranked, even_order = [], Lines.even_order
+    monkeypatch.setattr(Lines, "even_order", lambda *args: ranked.append(1) or even_order(*args))
+
+    def rankings(sizes):
+        ranked.clear()
+        broker = new_broker(4)
+        for size in range(sizes):
+            submit(broker, 0.0, memory=size + 1)
+        for _ in range(sizes):
+            broker.end(broker.outbox.calls.popleft()[0], 0.0)
+        assert not broker.holders
+        return len(ranked)
+
+    assert rankings(400) <= 15 * rankings(40)
