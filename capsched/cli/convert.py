@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Final, get_args
 
 import click
 
-from capsched import CapacityScheduler, SchedulerConfig
+from capsched import CapacityScheduler, Resource, SchedulerConfig
 from capsched.cli.options import nodes_option, queues_argument, set_option
 from capsched.cli.output import print_problems, reporting_bad_input
 from capsched.cli.saving import is_same, save
 from capsched.config.conversion import Converter, Target
 from capsched.config.conversion.to_volcano import Size, Sizes
 from capsched.config.files import refusal
-from capsched.model.errors import Source
+from capsched.model.errors import Problem, Source
 from capsched.model.resource import to_units
 from capsched.simulation import Cluster, load_nodes
 
@@ -67,6 +68,7 @@ def convert(
             _check_output(output, converter.files | {Path(queues), Path(nodes or queues)}, force)
         conversion = converter.convert(target, _sizes(converter.config, cluster, nodes))
         warnings = [*converter.config.warnings, *cluster.warnings, *conversion.losses]
+        warnings += _partitions_left_out(cluster, nodes)
         print_problems("warning", warnings)
         if strict and warnings:
             raise refusal("strict", "nothing is written, because of --strict", None)
@@ -107,6 +109,17 @@ def _sizes(config: SchedulerConfig, cluster: Cluster, file: str | None) -> Sizes
         )
         for queue in scheduler.queues()
     }
+
+
+def _partitions_left_out(cluster: Cluster, file: str | None) -> list[Problem]:
+    totals: defaultdict[str, Resource] = defaultdict(Resource)
+    for node in cluster.nodes:
+        totals[node.partition] += node.resource
+    return [
+        Problem("left-out", f"no Queue has a share of the partition {name}: {total}", Source(file))
+        for name, total in totals.items()
+        if name and file
+    ]
 
 
 def _check_output(output: Path, inputs: Iterable[Path], force: bool) -> None:

@@ -13,6 +13,7 @@ from typing import Final
 from attrs import frozen
 
 from capsched.config.conversion.notation import quantity
+from capsched.config.conversion.volcano_admission import Quota, make_admissible
 from capsched.config.conversion.yaml_text import Block, yaml_text
 from capsched.config.inheritance import Inherited, above_root, inherit
 from capsched.config.report import Report
@@ -33,6 +34,12 @@ from capsched.model.quantity import MEMORY, VCORES
 _API_VERSION: Final = "scheduling.volcano.sh/v1beta1"
 _LONGEST_NAME: Final = 240  # of Kubernetes' 253, leaving room for a number
 _GIVE_NODES: Final = "give --nodes to turn shares into amounts"
+_KUBERNETES_NAMES: Final = {
+    VCORES: "cpu",
+    "yarn.io/gpu": "nvidia.com/gpu",
+}  # YARN knows no other GPU
+# What a node can offer: Kubernetes' own resources, and those of a vendor's device plugin.
+_OFFERED: Final = re.compile(r"cpu|memory|ephemeral-storage|hugepages-.+|(?!yarn\.io/).+/.+")
 
 
 @frozen
@@ -50,7 +57,9 @@ class VolcanoWriter:
         self._sizes = sizes
         self._losses = losses
         self._names = _kubernetes_names(config.root)
-        self._lost: dict[tuple[str, str, str], list[str]] = {}
+        self._lost: dict[tuple[str, str, str], dict[str, None]] = {}
+        self._quotas: dict[str, Quota] = {}
+        self._weights_by_path: dict[str, int] = {}
 
     @property
     def paths(self) -> dict[str, str]:
@@ -64,26 +73,65 @@ class VolcanoWriter:
 
     def write(self) -> str:
         root = self._config.root
+        for quota in self._plan(root, ROOT):
+            for loss in make_admissible(quota, {}):
+                self._lose(*loss)
         manifests = [*self._below(root, ROOT, inherit(root, above_root(self._config)))]
-        if capability := self._capability(root, ROOT):
+        if capability := self._quantities(self._capability(root, ROOT), ROOT):
             manifests.insert(0, _manifest(ROOT, Block(capability=capability)))
-        for (code, key, message), paths in self._lost.items():
-            written = self._config.sources.get((paths[0], key))
-            self._losses.warn(code, message.format(listed(paths)), written[1] if written else None)
+            message = "Volcano takes a capability for {} only with its webhook's "
+            message += "--enable-root-queue-protection=false"
+            self._lose("refused", "maximum-capacity", message, ROOT)
+        for (code, key, message), (first, *others) in self._lost.items():
+            written = self._config.sources.get((first, key))
+            text = message.replace("{}", listed([first, *others]))
+            self._losses.warn(code, text, written[1] if written else None)
         return "---\n".join(map(yaml_text, manifests))
 
-    def _below(self, parent: QueueConfig, parent_path: str, above: Inherited) -> Iterator[Block]:
+    def _plan(self, parent: QueueConfig, parent_path: str) -> list[Quota]:
+        quotas = []
         shares = self._shares(parent.children, parent_path)
         for queue, share in zip(parent.children, shares, strict=True):
+            path = f"{parent_path}.{queue.name}"
+            if isinstance(share, int):
+                self._weights_by_path[path] = share
+            self._quotas[path] = Quota(
+                path,
+                {} if isinstance(share, int) else share,
+                self._capability(queue, path),
+                {name: amount for name, amount in queue.guarantee.items() if amount},
+                self._plan(queue, path),
+            )
+            quotas.append(self._quotas[path])
+            self._name_what_partitions_have(queue, path)
+        return quotas
+
+    def _name_what_partitions_have(self, queue: QueueConfig, path: str) -> None:
+        for partition, share in queue.shares.items():
+            if partition != DEFAULT_PARTITION and isinstance(share.capacity, Mapping):
+                names = ", ".join(name for name, amount in share.capacity.items() if amount)
+                message = f"the {names or 'share'} of {{}} in the partition {partition} is left out"
+                self._lose(
+                    "left-out", f"accessible-node-labels.{partition}.capacity", message, path
+                )
+
+    def _below(self, parent: QueueConfig, parent_path: str, above: Inherited) -> Iterator[Block]:
+        # Volcano takes no negative priority, and only the order among siblings counts.
+        lowest = min([0, *(queue.priority for queue in parent.children)])
+        for queue in parent.children:
             path, own = f"{parent_path}.{queue.name}", inherit(queue, above)
+            quota = self._quotas[path]
             spec = Block({} if parent_path == ROOT else {"parent": self._names[parent_path]})
-            spec |= share
-            if capability := self._capability(queue, path):
-                spec["capability"] = capability
-            if guarantee := _quantities(queue.guarantee):
-                spec["guarantee"] = Block(resource=guarantee)
-            if queue.priority and above.respects_priority:
-                spec["priority"] = queue.priority
+            if path in self._weights_by_path:
+                spec["weight"] = self._weights_by_path[path]
+            if quota.deserved:
+                spec["deserved"] = self._quantities(quota.deserved, path)
+            if quota.capability:
+                spec["capability"] = self._quantities(quota.capability, path)
+            if quota.guarantee:
+                spec["guarantee"] = Block(resource=self._quantities(quota.guarantee, path))
+            if queue.priority != lowest and above.respects_priority:
+                spec["priority"] = queue.priority - lowest
             spec["reclaimable"] = queue.reclaimable and not own.disable_preemption
             yield self._queue(queue, path, spec)
             yield from self._below(queue, path, own)
@@ -101,7 +149,9 @@ class VolcanoWriter:
             self._lose("ignored", "state", message, path)
         return manifest
 
-    def _shares(self, siblings: Sequence[QueueConfig], parent: str) -> list[Block]:
+    def _shares(
+        self, siblings: Sequence[QueueConfig], parent: str
+    ) -> Sequence[int | dict[str, int]]:
         """Siblings have either deserved amounts or weights."""
         paths = [f"{parent}.{queue.name}" for queue in siblings]
         capacities = [queue.shares[DEFAULT_PARTITION].capacity for queue in siblings]
@@ -111,11 +161,8 @@ class VolcanoWriter:
             shares = [
                 each.value if isinstance(each, Percent | Weight) else 0 for each in capacities
             ]
-            return [Block(weight=weight) for weight in self._weights(shares, paths, parent)]
-        deserved = [
-            self._amounts(*each, "capacity") for each in zip(capacities, paths, strict=True)
-        ]
-        return [Block({"deserved": amounts} if amounts else {}) for amounts in deserved]
+            return self._weights(shares, paths, parent)
+        return [self._amounts(*each, "capacity") for each in zip(capacities, paths, strict=True)]
 
     def _weights(self, shares: Sequence[float], paths: Sequence[str], parent: str) -> list[int]:
         exact = [Fraction(str(share)) for share in shares]
@@ -131,24 +178,29 @@ class VolcanoWriter:
             self._lose("approximated", "queues", message + _GIVE_NODES, parent)
         return weights
 
-    def _capability(self, queue: QueueConfig, path: str) -> Block:
+    def _capability(self, queue: QueueConfig, path: str) -> dict[str, int]:
         maximum = queue.shares[DEFAULT_PARTITION].maximum
         if maximum is None or maximum == Percent(100.0):
-            return Block()
+            return {}
         capability = self._amounts(maximum, path, "maximum-capacity")
         if self._sizes and not all(self._sizes[path].maximum.get(n, 1) for n in (MEMORY, VCORES)):
             message = "the maximum of {} has no cores or no memory, which to Volcano is no limit"
             self._lose("left-out", "maximum-capacity", message, path)
+        for name, most in capability.items():
+            if not most and not (isinstance(maximum, Mapping) and maximum.get(name) == 0):
+                message = f"the maximum of {{}} rounds down to no {name}, so it can never use any"
+                self._lose("approximated", "maximum-capacity", message, path)
         return capability
 
-    def _amounts(self, written: Capacity | None, path: str, key: str) -> Block:
+    def _amounts(self, written: Capacity | None, path: str, key: str) -> dict[str, int]:
         if written is None:
-            return Block()
+            return {}
         parts = written if isinstance(written, Mapping) else {}
         amounts = {name: part for name, part in parts.items() if isinstance(part, int)}
         if not parts or len(amounts) < len(parts):
             if self._sizes is None:
-                message = f"Volcano takes the {key} of {{}} only as an amount; {_GIVE_NODES}"
+                which = f" (for {', '.join(n for n in parts if n not in amounts)})" if parts else ""
+                message = f"Volcano takes the {key} of {{}} only as an amount{which}; {_GIVE_NODES}"
                 self._lose("left-out", key, message, path)
             else:
                 size = self._sizes[path]
@@ -156,26 +208,33 @@ class VolcanoWriter:
                 amounts = {n: real[n] for n in real if n in parts or not parts} | amounts
         if key == "maximum-capacity" and self._config.capacity_mode == "vector":
             amounts = {name: each for name, each in amounts.items() if each}  # 0 is no maximum
-        return _quantities(amounts)
+        return _stated(amounts)
+
+    def _quantities(self, amounts: Amounts, path: str) -> Block:
+        block = Block()
+        for name in sorted(amounts, key=lambda name: (name != VCORES, name != MEMORY)):
+            theirs = _KUBERNETES_NAMES.get(name, name)
+            theirs = name if theirs in amounts else theirs
+            block[theirs] = quantity(name, amounts[name])
+            if not _OFFERED.fullmatch(theirs):
+                message = f"no Kubernetes node offers the {name} of {{}}; rename it to what the "
+                self._lose("unknown-resource", "capacity", message + "device plugin calls it", path)
+            elif name not in (theirs, VCORES):
+                self._lose("renamed", "capacity", f"the {name} of {{}} is named {theirs}", path)
+        return block
 
     def _lose(self, code: str, key: str, message: str, path: str) -> None:
         """All the queues that lose the same thing share a message, where `{}` stands."""
-        self._lost.setdefault((code, key, message), []).append(path)
+        self._lost.setdefault((code, key, message), {})[path] = None
 
 
 def _manifest(name: str, spec: Block) -> Block:
     return Block(apiVersion=_API_VERSION, kind="Queue", metadata=Block(name=name), spec=spec)
 
 
-def _quantities(amounts: Amounts) -> Block:
+def _stated(amounts: Amounts) -> dict[str, int]:
     """To Volcano, no cores or no memory means "not stated"."""
-    return Block(
-        {
-            "cpu" if name == VCORES else name: quantity(name, amounts[name])
-            for name in sorted(amounts, key=lambda name: (name != VCORES, name != MEMORY))
-            if amounts[name] or name not in (MEMORY, VCORES)
-        }
-    )
+    return {name: each for name, each in amounts.items() if each or name not in (MEMORY, VCORES)}
 
 
 def _kubernetes_names(root: QueueConfig) -> dict[str, str]:

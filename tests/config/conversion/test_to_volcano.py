@@ -50,6 +50,51 @@ def test_a_maximum_of_nothing_is_not_lost_in_silence(to_volcano):
     assert "the maximum of root.a has no cores or no memory" in losses
 
 
+def test_gpus_get_the_name_that_nodes_offer_or_are_named_as_lost(to_volcano):
+    in_partition = {"accessible-node-labels": {"fast": {"capacity": {"yarn.io/gpu": 8}}}}
+    specs, losses = to_volcano({"a": {"deserved": {"yarn.io/gpu": 2, "fpga": 1}, **in_partition}})
+    assert specs["a"]["deserved"] == {"nvidia.com/gpu": 2, "fpga": 1}
+    assert "no Kubernetes node offers the fpga of root.a" in losses
+    assert "the yarn.io/gpu of root.a in the partition fast is left out" in losses
+
+
+def test_a_maximum_that_rounds_down_to_no_gpu_warns(to_volcano):
+    tenth = {"memory": 1024, "nvidia.com/gpu": 0}
+    queues = {"a": {"capacity": "1w", "maximum-capacity": 10}}
+    _, losses = to_volcano(queues, {"root.a": Size(tenth, tenth)})
+    assert "the maximum of root.a rounds down to no nvidia.com/gpu" in losses
+
+
+def test_negative_priorities_keep_their_order(to_volcano):
+    queues = {
+        name: {"capacity": "1w", "priority": p} for name, p in [("a", -3), ("b", 0), ("c", 1)]
+    }
+    specs, _ = to_volcano(queues, root={"ordering-policy": "priority-utilization"})
+    assert [spec.get("priority") for spec in specs.values()] == [None, 3, 4]
+
+
+def test_amounts_are_changed_to_what_admission_takes(to_volcano):
+    children = {
+        "b": {"guarantee": {"cpu": 2}, "capability": {"cpu": 20}},
+        "c": {"deserved": {"cpu": 3}},
+    }
+    specs, losses = to_volcano({"a": {"capability": {"cpu": 8}, "queues": children}})
+    assert [spec["deserved"]["cpu"] for spec in specs.values()] == [5, 2, 3]
+    assert specs["a"]["guarantee"] == {"resource": {"cpu": 2}}
+    assert specs["b"]["capability"] == {"cpu": 8}
+    assert "the deserved amount of root.a is raised to what its children deserve" in losses
+    assert "Volcano refuses" not in losses
+
+
+def test_what_admission_still_refuses_is_named(to_volcano):
+    queues = {"f": {"deserved": {"cpu": 2}}}
+    for name in "edcb":
+        queues = {name: {"queues": queues}}
+    _, losses = to_volcano({"a": {"capability": {"cpu": 1}, "queues": queues}})
+    assert "Volcano refuses root.a.b.c.d.e.f, more than 5 levels below root" in losses
+    assert "Volcano refuses root.a: deserved is above the capability" in losses
+
+
 def test_names_become_unique_and_fit_for_kubernetes(to_volcano):
     team = {"capacity": "1w", "queues": {"etl": {"capacity": "1w"}}}
     specs, losses = to_volcano({"Data_Eng": team, "ml": team, "ml-etl": {"capacity": "1w"}})
