@@ -2,15 +2,19 @@ import json
 import random
 import socket
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from copy import deepcopy
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
-from capsched import InputError, load_config
+from capsched import InputError, Resource, load_config
 from capsched.diagnosis.replica import Replica
 from capsched.diagnosis.resource_manager import ObservedCluster, queues, read_replies
 from capsched.diagnosis.snapshot import NodeState, Snapshot
+from capsched.model.application import ACTIVE, PENDING
+from tests.damage import CASES, damaged
 from tests.diagnosis.replies import amount, application, at_the_user_limit, leaf, replies, save
 from tests.diagnosis.scenario import changes, gib, hadoop_xml, split
 
@@ -67,6 +71,34 @@ def test_a_wait_that_no_limit_in_sight_explains_is_admitted():
 
     assert "no limit in sight" in explain(cluster, "job-2").summary
     assert explain(cluster, "job-2").details == ("YARN says: is not yet activated",)
+
+
+def test_a_scheduling_request_is_read_with_its_partition_and_constraint():
+    constraint = "and(notin,node,shard:in,node,yarn_node_partition/=[gpu])"
+    wanted = {"capability": amount(4), "numContainers": 3, "placementConstraint": constraint}
+    on_a_rack = wanted | {"resourceName": "/r1"}
+    cluster = observe(replies([application(1, "alice", 51, resourceRequests=[wanted, on_a_rack])]))
+    (request,) = cluster.snapshot.applications[0].requests
+
+    assert (request.resource.memory, request.count, request.partition) == (4096, 3, "gpu")
+    assert constraint in explain(cluster, "job-1").details[-1]
+
+
+def test_hadoop_2_7_tells_cores_by_another_name_and_activation_by_counts():
+    size = {"memory": 2048, "virtualCores": 3}
+    am = {"priority": {"priority": 0}, "resourceName": "*", "capability": size, "numContainers": 1}
+    waiting = [
+        application(number, user, queue="eng", resourceRequests=[am])
+        for number, user in [(2, "alice"), (3, "bob"), (4, "bob")]
+    ]
+    counts = {"numActiveApplications": 1, "numPendingApplications": 1}
+    users = {"user": [{"username": name, **counts} for name in ("alice", "bob")]}
+    eng = leaf("eng", 51, numActiveApplications=2, numPendingApplications=2, users=users)
+    cluster = observe(replies([application(1, "alice", 51), *waiting], [eng, leaf("ops")]))
+    states = cluster.snapshot.applications
+
+    assert [state.stage for state in states] == [ACTIVE, PENDING, ACTIVE, PENDING]
+    assert states[1].am.resource == Resource(memory="2Gi", vcores=3)
 
 
 def test_applications_that_the_caller_may_not_view_are_counted():
@@ -132,19 +164,36 @@ def fields(document):
             yield from fields(document[key])
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_damaged_reply_is_explained_or_refused(seed):
-    dice = random.Random(seed)
-    for _ in range(15):
-        documents = at_the_user_limit()
-        documents["apps"]["apps"]["app"].append(application(2, "alice", 0, [(1, 8)]))
-        holder, key = dice.choice(list(fields(list(documents.values()))))
-        holder[key] = dice.choice([None, -1, 0, 1e15, 1e300, "NaN", "x", "", [], [1], {}, True])
-        with suppress(InputError):
-            cluster = observe(documents)
-            cluster.disagreements()
-            for position in cluster.waiting():
-                cluster.explain(position, whole=False)
+def test_a_damaged_reply_is_explained_or_refused():
+    odd = [None, -1, 0, 2, 1e15, 1e300, "NaN", "x", "", "root", "\ud800", [], [1], {}, True]
+    read = 0
+    for seed in range(CASES):
+        dice, user = random.Random(seed), {"username": "bob", "numActiveApplications": 1}
+        eng = leaf("eng", 2, numActiveApplications=2, pendingContainers=1, users={"user": [user]})
+        waiting = [
+            application(1, "alice", 2, [(1, 8)], reservedMB=0),
+            application(2, "bob", 0, [(1, 1)]),
+        ]
+        documents = replies(waiting, [eng, leaf("ops")], node_use=(2,))
+        for _ in range(dice.randrange(4)):
+            holder, key = dice.choice(list(fields(documents)))
+            holder[key] = deepcopy(dice.choice(odd))
+        folder = save(documents)
+        if dice.random() < 0.3:
+            file = Path(folder, f"{dice.choice(list(documents))}.json")
+            file.write_bytes(damaged(file.read_text(), dice, []))
+        try:
+            cluster = ObservedCluster(read_replies([folder], 1))
+            said = [*cluster.disagreements(), *cluster.backlog(), *cluster.unknowns()]
+            if seed % 20 == 0:  # an explanation costs many times as much
+                said += [cluster.explain(position, whole=False) for position in cluster.waiting()]
+            read += all(map(str, said))
+        except InputError:
+            pass
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
+    assert 0 < read < CASES
 
 
 @contextmanager

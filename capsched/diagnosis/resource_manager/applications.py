@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from typing import Final
 
 from attrs import evolve
@@ -9,10 +11,10 @@ from attrs import evolve
 from capsched.diagnosis.resource_manager.document import Document
 from capsched.diagnosis.resource_manager.nodes import Layout
 from capsched.diagnosis.snapshot import ApplicationState, RequestState
-from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING
 from capsched.model.resource import Resource, from_units, to_units
 
 _MOST_CONTAINERS: Final = 100_000  # of one application; beyond that they are merged
+_PARTITION: Final = re.compile(r"yarn_node_partition/=\[([^\]]*)\]")  # in a placement constraint
 
 
 def live(applications: list[Document]) -> list[Document]:
@@ -26,8 +28,10 @@ def is_told(app: Document) -> bool:
     return bool(_am_size(app)) or app.flag("unmanagedApplication")
 
 
-def states(applications: list[Document], layout: Layout) -> tuple[ApplicationState, ...]:
-    with_ams = [_with_am(app, layout) for app in applications]
+def states(
+    applications: list[Document], stages: Mapping[str, int], layout: Layout
+) -> tuple[ApplicationState, ...]:
+    with_ams = [_with_am(app, stages[app.name("id")], layout) for app in applications]
     return tuple(_with_tasks(*pair, layout) for pair in zip(with_ams, applications, strict=True))
 
 
@@ -41,18 +45,36 @@ def _used(app: Document) -> dict[str, Resource]:
     return used or {"": app.amounts("allocatedMB", "allocatedVCores")}
 
 
+def constraints(app: Document) -> list[str]:
+    """The placement constraints of what it waits for."""
+    written = (request.text("placementConstraint") for request in _pending(app))
+    return list(dict.fromkeys(filter(None, written)))
+
+
+def _pending(app: Document) -> list[Document]:
+    """A request for a node or a rack only repeats one for `*`. A SchedulingRequest has no name."""
+    return [
+        request
+        for request in app.children("resourceRequests")
+        if request.text("resourceName", "*") == "*" and request.whole("numContainers") > 0
+    ]
+
+
 def _requests(app: Document) -> list[RequestState]:
-    """Only those for any node: the ones for nodes and racks say where the same would go."""
     return [
         RequestState(
             request.resource("capability"),
             request.whole("numContainers"),
             _priority(request),
-            request.text("nodeLabelExpression"),
+            _partition(request),
         )
-        for request in app.children("resourceRequests")
-        if request.text("resourceName") == "*" and request.whole("numContainers") > 0
+        for request in _pending(app)
     ]
+
+
+def _partition(request: Document) -> str:
+    constrained = _PARTITION.search(request.text("placementConstraint"))
+    return constrained[1] if constrained else request.text("nodeLabelExpression")
 
 
 def _priority(request: Document) -> int:
@@ -60,12 +82,12 @@ def _priority(request: Document) -> int:
     return (request.child("priority") if is_nested else request).whole("priority")
 
 
-def _awaits_am(app: Document) -> bool:
+def awaits_am(app: Document) -> bool:
     return app.text("state") == "ACCEPTED" and not any(_used(app).values())
 
 
 def _am_size(app: Document) -> Resource:
-    if _awaits_am(app) and (requests := _requests(app)):
+    if awaits_am(app) and (requests := _requests(app)):
         return requests[0].resource
     if told := sum((usage.resource("amUsed") for usage in _usages(app).values()), Resource()):
         return told
@@ -73,26 +95,18 @@ def _am_size(app: Document) -> Resource:
     return Resource(memory=used.memory // count, vcores=used.vcores // count)
 
 
-def _stage(app: Document) -> int:
-    """Whether an AM that has not started is past the AM limits is told only in words."""
-    diagnostics = app.text("diagnostics")
-    if "not yet activated" in diagnostics and _awaits_am(app):
-        return PENDING
-    return NOT_RUNNABLE if _awaits_am(app) and "is Activated" not in diagnostics else ACTIVE
-
-
-def _with_am(app: Document, layout: Layout) -> ApplicationState:
+def _with_am(app: Document, stage: int, layout: Layout) -> ApplicationState:
     state = ApplicationState(
         name=app.name("id"),
         user=app.name("user"),
         queue=app.name("queue"),
         priority=app.whole("priority"),
-        stage=_stage(app),
+        stage=stage,
     )
     if app.flag("unmanagedApplication"):
         return evolve(state, unmanaged_am=True)
     size, partition = _am_size(app), app.text("amNodeLabelExpression")
-    if _awaits_am(app):
+    if awaits_am(app):
         return evolve(state, am=_reserving(RequestState(size, 1, partition=partition), app, layout))
     containers = layout.place_am(size, partition, app.text("masterNodeId"))
     return evolve(state, am=RequestState(size, 0, partition=partition), containers=(*containers,))

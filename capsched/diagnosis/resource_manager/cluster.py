@@ -11,6 +11,7 @@ from attrs import evolve
 from capsched.config import settings
 from capsched.config.files import refusal
 from capsched.config.schema import SchedulerConfig
+from capsched.config.values import listed
 from capsched.diagnosis.explain import explain_in
 from capsched.diagnosis.explanation import Explanation
 from capsched.diagnosis.limits import wait_of
@@ -19,6 +20,7 @@ from capsched.diagnosis.resource_manager import applications, queues
 from capsched.diagnosis.resource_manager.document import Document
 from capsched.diagnosis.resource_manager.nodes import Layout
 from capsched.diagnosis.resource_manager.replies import Replies
+from capsched.diagnosis.resource_manager.stages import stages
 from capsched.diagnosis.snapshot import Snapshot
 from capsched.model.application import ACTIVE
 from capsched.model.errors import Problem, SubmissionRejected
@@ -41,7 +43,7 @@ class ObservedCluster:
         self.snapshot = Snapshot(
             queues.with_site_settings(config, replies) if config else queues.shown_config(replies),
             tuple(layout.nodes.values()),
-            applications.states(self._documents, layout),
+            applications.states(self._documents, stages(live, self._leaves), layout),
             tuple(path for path, leaf in self._leaves.items() if queues.is_created(leaf)),
         )
         try:
@@ -67,6 +69,9 @@ class ObservedCluster:
 
     def explain(self, position: int, *, whole: bool) -> Explanation:
         explanation = explain_in(self.snapshot, position, whole=whole)
+        if constraints := applications.constraints(self._documents[position]):
+            note = f"Its placement constraint, {listed(constraints)}, is not checked here."
+            explanation = evolve(explanation, details=(*explanation.details, note))
         shown, rebuilt = self.snapshot.applications[position], self._replica.apps[position]
         wait = wait_of(self._replica.engine, rebuilt)
         could_start = rebuilt.stage == ACTIVE or (wait and wait.obstacle.kind == "am-review")

@@ -88,9 +88,10 @@ class Document:
         amount = self.child(key)
         listed = amount.child("resourceInformations").children("resourceInformation")
         others = {resource_name(each.name("name")): each for each in listed}
+        vcores = "vCores" if amount.has("vCores") else "virtualCores"  # in requests, before 2.9
         return _resource(
             {name: each.whole("value") for name, each in others.items() if not each._is_unbounded()}
-            | {MEMORY: amount.whole("memory"), VCORES: amount.whole("vCores")}
+            | {MEMORY: amount.whole("memory"), VCORES: amount.whole(vcores)}
         )
 
     def _is_unbounded(self) -> bool:

@@ -1,11 +1,9 @@
-"""A damaged workload is read or refused, never a traceback. FUZZ_CASES sets how many of each."""
+"""A damaged workload is read or refused, never a traceback."""
 
 import io
 import json
 import math
-import os
 import random
-import re
 import sys
 
 import pytest
@@ -13,9 +11,8 @@ import pytest
 from capsched import InputError
 from capsched.simulation import load_nodes, load_workload
 from capsched.simulation.readers.columns import parse_columns
+from tests.damage import CASES, damaged
 from tests.simulation.readers.support import CLUSTER
-
-CASES = int(os.environ.get("FUZZ_CASES", "300"))
 
 YAML = """
 nodes: [{name: n, count: 2, rack: r, partition: p, resources: {memory: 8Gi, cpu: 4}}]
@@ -72,32 +69,7 @@ PARSERS = {
     "applications": (json.dumps({"apps": {"app": [APP]}}), workload("json")),
     "nodes": (json.dumps(RACK), lambda: load_nodes("-")),
 }
-VALUES = [
-    *("", "0", "-1", "0.0001", "1e99", "1e400", "9" * 20, "9" * 5000, "1,5", "1.234", "²", "٣"),
-    *("NaN", "null", "true", "[]", "{}", "[[1]]", '{"a": 1}', '""', '"\\ud800"', "é", "*a"),
-    *("0001-01-01T00:00+23:59", "9999-12-31", "99:99", "1K", "cpu=", "gres/gpu:a=x", "Total"),
-]
-MARKS = [*"\"'#,;|\t\n\r :=-.{}[]&%\\\0\ufeff\u2028", "# ", "\udcff"]
-TOKEN = re.compile(r'"[^"\n]*"|[\w.]+|.', re.DOTALL)
-
-
-def damaged(text, dice):
-    tokens = TOKEN.findall(text)
-    for _ in range(dice.choice([1, 1, 2, 3, 8])):
-        at = dice.randrange(len(tokens))
-        words = [index for index, token in enumerate(tokens) if token[-1:].isalnum() or token[1:]]
-        match dice.randrange(8):
-            case 0:
-                tokens[at] += dice.choice(MARKS)
-            case 1:
-                tokens[at : at + dice.choice([1, 5, 500])] = [""]
-            case 2:
-                tokens[at:at] = tokens[dice.randrange(len(tokens)) :][: dice.randrange(40)]
-            case 3:
-                tokens[at] = dice.choice(tokens)
-            case _:
-                tokens[dice.choice(words or [at])] = dice.choice(VALUES)
-    return "".join(tokens).encode(errors="surrogateescape")
+VALUES = ["0001-01-01T00:00+23:59", "9999-12-31", "99:99", "1K", "cpu=", "gres/gpu:a=x", "Total"]
 
 
 def check(result):
@@ -115,7 +87,7 @@ def test_a_damaged_file_is_read_or_refused(name, monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
     read = 0
     for seed in range(CASES):
-        content = damaged(text, random.Random(seed))
+        content = damaged(text, random.Random(seed), VALUES)
         sys.stdin = io.TextIOWrapper(io.BytesIO(content))
         try:
             check(load())
