@@ -1,23 +1,22 @@
-"""Hadoop's properties outside XML: Ambari's key=value text, and EMR's and Ambari's JSON."""
+"""Hadoop's properties outside XML: key=value text, and values from JSON or YAML."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable
 from typing import Final
 
 from capsched.config.files import refusal
-from capsched.config.located import locate
+from capsched.config.hadoop_names import is_ours, without_prefix
 from capsched.config.properties import Entry, Properties
 from capsched.config.report import Report
-from capsched.config.settings import PREFIX, SCHEDULER
 from capsched.config.values import BadValue, quoted, scalar, trim
 from capsched.model.errors import Source
 
-_KEY_VALUE_LINE: Final = re.compile(rb"^\W{0,20}yarn\.[^\s=:]{1,999} ?=", re.MULTILINE)
-# The keys under which EMR, CloudFormation and Ambari keep properties, in lower case.
-_HOLDERS: Final = ("properties", "configurationproperties", "capacity-scheduler", "yarn-site")
-_DEEPEST_HOLDER: Final = 12
+_KEY_VALUE_LINE: Final = re.compile(
+    rb"(?<![^\r\n])(?:\W{0,20}yarn\.|[^\s=]{1,200}[._:/]yarn[._]|mapred\.)[^\s=:]{1,999} ?="
+)
+_QUOTED: Final = re.compile(r"""(["'])(.*)\1""")
 
 
 class PropertyList:
@@ -38,35 +37,45 @@ class PropertyList:
         if is_final:
             self._final.setdefault(name, source)
 
-    def add_mapping(self, mapping: Mapping[object, object]) -> None:
-        for name, value in mapping.items():
-            source = locate(mapping, str(name))
-            try:
-                text = value if value is None or isinstance(value, str) else scalar(value)
-            except BadValue as error:
-                if is_ours(str(name)):
-                    self._report.error("bad-value", f"{name}: {error}; put it in quotes", source)
-            else:
-                self.add(trim(str(name)), text or None, source)
+    def add_value(self, name: str, value: object, source: Source | None, *, is_final: bool) -> None:
+        name = without_prefix(trim(name))
+        try:
+            text = value if value is None or isinstance(value, str) else scalar(value)
+        except BadValue as error:
+            if is_ours(name):
+                self._report.error("bad-value", f"{name}: {error}; put it in quotes", source)
+        else:
+            self.add(name, text or None, source, is_final=is_final)
 
-    def add_lines(self, content: bytes, file: str) -> None:
-        """Spaces in a value count, as in XML: one space is the ACL for nobody."""
+    def add_file(self, content: bytes, file: str) -> None:
         try:
             text = content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             source = Source(file, content.count(b"\n", 0, error.start) + 1)
             raise refusal("encoding", f"is not UTF-8 text: {error.reason}", source) from None
+        self.add_lines(text, lambda line: Source(file, line))
+
+    def add_lines(self, text: str, source_of: Callable[[int], Source | None]) -> None:
+        """Spaces in a value count, as in XML: one space is the ACL for nobody."""
         for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
             name, equals, value = line.partition("=")
             if not line.strip() or line.lstrip().startswith("#"):
                 continue
             if not (equals and name.strip()):
                 message = f"expected NAME=VALUE, not {quoted(line)}"
-                self._report.error("syntax", message, Source(file, number))
+                self._report.error("syntax", message, source_of(number))
             else:
                 is_spaced = name.endswith(" ")  # `name = value`
                 value = value.removeprefix(" ") if is_spaced else value
-                self.add(name.strip(), value or None, Source(file, number))
+                self._add_line(name.strip(), value, source_of(number))
+
+    def _add_line(self, written: str, value: str, source: Source | None) -> None:
+        name, in_quotes = without_prefix(written), _QUOTED.fullmatch(value)
+        if in_quotes and name != written:  # as Docker Compose and a shell read it
+            value = in_quotes[2]
+        elif in_quotes and is_ours(name):
+            self._report.warn("misread-value", f"{name}: the quotes are part of its value", source)
+        self.add(name, value or None, source)
 
     def _warn_if_lost(self, name: str, value: str | None, source: Source | None) -> None:
         earlier = self._properties.peek(name)
@@ -86,31 +95,5 @@ class PropertyList:
             self._report.warn("duplicate-key", message, source)
 
 
-def is_ours(name: str) -> bool:
-    return name.startswith(PREFIX) or SCHEDULER.by_hadoop_name(name) is not None
-
-
 def is_key_value_text(content: bytes) -> bool:
     return _KEY_VALUE_LINE.search(content) is not None
-
-
-def property_mappings(document: object) -> list[Mapping[object, object]]:
-    """The mappings of Hadoop's full names in a document; none unless one is the scheduler's."""
-    if isinstance(document, Mapping) and "queues" in document:  # the queue YAML
-        return []
-    found = list(_holders(document, "properties", 0))
-    return found if any(is_ours(str(name)) for each in found for name in each) else []
-
-
-def _holders(value: object, key: str, depth: int) -> Iterator[Mapping[object, object]]:
-    if depth > _DEEPEST_HOLDER:
-        return
-    if isinstance(value, list):
-        for item in value:
-            yield from _holders(item, "", depth + 1)
-    elif isinstance(value, Mapping):
-        if key.lower() in _HOLDERS and any(str(name).startswith("yarn.") for name in value):
-            yield value
-            return
-        for name, item in value.items():
-            yield from _holders(item, str(name), depth + 1)

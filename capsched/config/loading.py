@@ -10,16 +10,20 @@ from types import MappingProxyType
 from typing import Any, Final
 
 from capsched.config.builder import build_config
+from capsched.config.embedded import Property, embedded
 from capsched.config.files import read_bytes, refusal
-from capsched.config.hadoop_properties import PropertyList, is_key_value_text, property_mappings
-from capsched.config.located import locate
+from capsched.config.hadoop_properties import PropertyList, is_key_value_text
+from capsched.config.located import Excerpt, locate
+from capsched.config.lookalikes import advice
+from capsched.config.manifests import is_manifest, queue_manifests
 from capsched.config.overrides import apply_overrides
 from capsched.config.properties import Entry, Properties
 from capsched.config.queue_yaml import read_queue_yaml
-from capsched.config.report import Report
+from capsched.config.report import Report, advised
 from capsched.config.schema import SchedulerConfig
-from capsched.config.volcano import is_manifest, read_manifests
-from capsched.model.errors import InvalidCall, Source
+from capsched.config.settings import PREFIX
+from capsched.config.volcano import read_manifests
+from capsched.model.errors import InputError, InvalidCall, Source
 
 # A later file overrides an earlier one.
 _HADOOP_FILES: Final = ("yarn-site.xml", "resource-types.xml", "capacity-scheduler.xml")
@@ -81,7 +85,13 @@ def _is_folder(path: Path) -> bool:
 
 
 def _read_file(path: Path, properties: Properties, report: Report) -> None:
-    read_content(path, read_bytes(path), properties, report)
+    content = read_bytes(path)
+    try:
+        read_content(path, content, properties, report)
+    except InputError as error:
+        raise InputError(advised(error.problems, advice(content))) from None
+    if properties.peek(f"{PREFIX}root.queues") is None:
+        report.advice = advice(content)
 
 
 def read_content(path: Path, content: bytes, properties: Properties, report: Report) -> None:
@@ -91,7 +101,7 @@ def read_content(path: Path, content: bytes, properties: Properties, report: Rep
     if suffix == ".xml" or (is_unmarked and _XML_TAG.search(content)):
         _read_xml({path: content}, properties, report)
     elif suffix == ".properties" or (is_unmarked and is_key_value_text(content)):
-        PropertyList(properties, report).add_lines(content, str(path))
+        PropertyList(properties, report).add_file(content, str(path))
     else:
         _read_documents(_parse_yaml(path, content), properties, report)
 
@@ -111,13 +121,13 @@ def _read_folder(folder: Path, properties: Properties, report: Report) -> None:
         message = "this folder has neither a capacity-scheduler.xml nor Volcano manifests"
         message += "; for a queue YAML, name the file" if documents else ""
         raise refusal("no-queues", message, properties.origin)
-    read_manifests(documents, properties, report)
+    _read_documents(documents, properties, report)
 
 
 def _read_xml(files: Mapping[Path, bytes], properties: Properties, report: Report) -> None:
     from capsched.config.hadoop_xml import XmlReader  # noqa: PLC0415
 
-    reader = XmlReader(properties, report)
+    reader = XmlReader(PropertyList(properties, report), report)
     for path, content in files.items():
         reader.read(path, content)
 
@@ -128,17 +138,30 @@ def _parse_yaml(path: Path, content: bytes) -> list[object]:
     return parse_documents(content, str(path))
 
 
+def _read_embedded(found: list[Property | Excerpt], properties: Properties, report: Report) -> None:
+    listed = PropertyList(properties, report)
+    for each in found:
+        if isinstance(each, Property):
+            listed.add_value(each.name, each.value, each.source, is_final=each.is_final)
+        elif each.is_xml:
+            from capsched.config.hadoop_xml import XmlReader  # noqa: PLC0415
+
+            XmlReader(listed, report).read_excerpt(each)
+        else:
+            listed.add_lines(each.text, each.source_of)
+
+
 def _read_documents(documents: list[object], properties: Properties, report: Report) -> None:
-    if any(map(is_manifest, documents)):
+    has_manifests = any(map(is_manifest, documents))
+    has_queues = has_manifests and any(queue_manifests(documents, Report()))
+    if not has_queues and (found := embedded(documents)):
+        _read_embedded(found, properties, report)
+    elif has_manifests:
         read_manifests(documents, properties, report)
     elif not documents:
         raise refusal("empty-file", "is empty", properties.origin)
     elif len(documents) > 1:
         message = "a second YAML document starts here; a queue file holds only one"
         raise refusal("syntax", message, locate(documents, 1))
-    elif mappings := property_mappings(documents[0]):
-        listed = PropertyList(properties, report)
-        for mapping in mappings:
-            listed.add_mapping(mapping)
     else:
         read_queue_yaml(documents[0], properties, report)

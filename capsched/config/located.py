@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from attrs import frozen
+
 from capsched.model.errors import Source
 
 
@@ -9,6 +11,7 @@ class LocatedDict(dict[str, object]):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self.source = source
+        self.blocks: set[str] = set()  # keys whose text follows them line for line, after a |
         self._lines: dict[str, int | None] = {}
 
     def put(self, key: str, value: object, line: int | None) -> None:
@@ -32,6 +35,24 @@ class LocatedList(list[object]):
 
     def source_of(self, index: int) -> Source:
         return Source(self.source.file, self._lines[index])
+
+
+@frozen
+class Excerpt:
+    """The text of one file, as a value in another."""
+
+    text: str
+    source: Source | None
+    is_block: bool
+
+    @property
+    def is_xml(self) -> bool:
+        return self.text.lstrip().startswith("<")
+
+    def source_of(self, line: int | None) -> Source | None:
+        if self.is_block and self.source and self.source.line and line:
+            return Source(self.source.file, self.source.line + line)
+        return self.source
 
 
 def locate(container: object, key: str | int) -> Source | None:

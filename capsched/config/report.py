@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
@@ -15,10 +15,12 @@ from capsched.model.errors import InputError, Problem, Source
 
 _MOST_SUGGESTIONS: Final = 200  # each takes milliseconds
 _PASSED_OVER: Final = ("unknown-key", "unknown-queue", "misread-value")
+_UNRECOGNISED: Final = ("syntax", "encoding", "wrong-format", "no-queues")
 # By an error's code: what a warning that may explain it mentions.
 _CLUES: Final = {
     "capacity-sum": re.compile(r"(?<!scheduler\.)(?<!maximum-)\bcapacity\b"),
     "no-queues": re.compile(r"\bqueues\b"),
+    "unknown-queue": re.compile("its kind is"),
 }
 
 
@@ -27,6 +29,7 @@ class Report:
         self.sources: dict[tuple[str, str], tuple[str, Source]] = {}
         # Settings whose values could not be read. Checks skip them, so as not to add false causes.
         self.unreadable: set[tuple[str, str]] = set()
+        self.advice = ""  # what the file looks like, should it turn out to have no queues
         self._errors: dict[Problem, None] = {}
         self._warnings: dict[Problem, None] = {}
         self._deferred_until: str | None = None
@@ -68,7 +71,8 @@ class Report:
 
     def raise_errors(self) -> None:
         if self._errors:
-            raise InputError(_in_file_order(map(self._with_clue, self._errors)))
+            errors = _in_file_order(map(self._with_clue, self._errors))
+            raise InputError(advised(errors, self.advice))
 
     def _with_clue(self, error: Problem) -> Problem:
         """A refusal shows no warnings, yet a misspelt key is often the cause of the error."""
@@ -77,6 +81,12 @@ class Report:
                 if warning.code in _PASSED_OVER and about.search(warning.message):
                     return evolve(error, message=f"{error.message} (see {warning})")
         return error
+
+
+def advised(errors: Sequence[Problem], advice: str) -> Sequence[Problem]:
+    """Once it is known what the file is instead, its other errors only distract."""
+    first = next((error for error in errors if error.code in _UNRECOGNISED), None)
+    return [evolve(first, message=first.message + advice)] if first and advice else errors
 
 
 def _in_file_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:

@@ -14,6 +14,7 @@ from attrs import frozen
 from capsched.config import settings
 from capsched.config.files import refusal
 from capsched.config.located import locate
+from capsched.config.manifests import queue_manifests
 from capsched.config.properties import Entry, Properties
 from capsched.config.report import Report
 from capsched.config.schema import ROOT
@@ -28,7 +29,6 @@ from capsched.model.quantity import MEMORY, UNITS
 MAX_WEIGHT: Final = 65535
 DOT: Final = "_dot_"  # stands for a dot in a name
 
-_API_GROUPS: Final = ("scheduling.volcano.sh/", "scheduling.sigs.dev/")
 _QUANTITY: Final = re.compile(
     r"\+?(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:([eE][+-]?\d{1,2})|([KMGTPE]i|[numkMGTPE]))?",
     re.ASCII,
@@ -80,22 +80,8 @@ class _Queue:
         return created is None, str(created)
 
 
-def is_manifest(document: object) -> bool:
-    if isinstance(document, list):
-        return any(isinstance(item, Mapping) and is_manifest(item) for item in document)
-    return isinstance(document, Mapping) and ("kind" in document or "apiVersion" in document)
-
-
 def read_manifests(documents: Iterable[object], properties: Properties, report: Report) -> None:
     _Reader(properties, report).read(documents)
-
-
-def _objects(documents: Iterable[object]) -> Iterator[_Fields]:
-    for document in documents:
-        listed = document.get("items") if isinstance(document, Mapping) else document
-        for item in listed if isinstance(listed, list) else [document]:
-            if isinstance(item, Mapping):
-                yield item
 
 
 class _Reader:
@@ -106,9 +92,8 @@ class _Reader:
         self._children: defaultdict[str, list[_Queue]] = defaultdict(list)
 
     def read(self, documents: Iterable[object]) -> None:
-        for manifest in _objects(documents):
-            if manifest.get("kind") == "Queue":
-                self._collect(manifest)
+        for manifest in queue_manifests(documents, self._report):
+            self._collect(manifest)
         if not self._queues.keys() - {ROOT}:
             self._report.raise_errors()
             message = "there is no Volcano Queue here" + (" but root" if self._queues else "")
@@ -129,11 +114,6 @@ class _Reader:
             self._report.raise_errors()  # there is no tree to check
 
     def _collect(self, manifest: _Fields) -> None:
-        version = str(manifest.get("apiVersion") or _API_GROUPS[0])
-        if not version.startswith(_API_GROUPS):
-            message = f"this Queue is ignored: {version} is not Volcano's"
-            self._report.warn("no-effect", message, locate(manifest, "apiVersion"))
-            return
         metadata, spec, status = (
             self._part(manifest, key) for key in ("metadata", "spec", "status")
         )

@@ -6,6 +6,8 @@ means converts its value, so `no`, `010` and `1:30` never turn into False, 8 and
 
 from __future__ import annotations
 
+import json
+import re
 from os import PathLike
 from typing import Final
 
@@ -24,6 +26,10 @@ _PLAIN_TAGS: Final = frozenset(
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq")
 )
 _MERGE_KEY: Final = "<<"
+# JSON escapes an emoji as two halves, which YAML refuses.
+_JSON_ESCAPE: Final = re.compile(
+    rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE
+)
 _Parser: Final = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 
@@ -45,6 +51,8 @@ def read_document(path: str | PathLike[str], max_bytes: int = MAX_FILE_BYTES) ->
 
 def parse_documents(content: bytes | str, file: str) -> LocatedList:
     builder = _Builder(file)
+    if isinstance(content, bytes) and file.lower().endswith(".json"):
+        content = _JSON_ESCAPE.sub(_whole_character, content)
     try:
         for event in yaml.parse(content, Loader=_Parser):
             builder.take(event)
@@ -57,6 +65,10 @@ def parse_documents(content: bytes | str, file: str) -> LocatedList:
     if builder.duplicates:
         raise InputError(builder.duplicates)
     return builder.documents
+
+
+def _whole_character(escape: re.Match[bytes]) -> bytes:
+    return str(json.loads(b'"%s"' % escape[1].lower())).encode() if escape[1] else escape[0]
 
 
 def _syntax_problem(error: yaml.MarkedYAMLError, file: str) -> Problem:
@@ -77,6 +89,7 @@ class _Value:
     line: int
     size: int = 1  # values in it, with aliases expanded
     depth: int = 0
+    is_block: bool = False
 
 
 @define
@@ -103,7 +116,8 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             self._check_tag(event.tag, line)
             is_null = event.implicit[0] and event.value in _NULLS
-            self._finish(_Value(None if is_null else event.value, line), event.anchor)
+            value = _Value(None if is_null else event.value, line, is_block=event.style == "|")
+            self._finish(value, event.anchor)
         elif isinstance(event, yaml.CollectionStartEvent):
             self._check_tag(event.tag, line)
             self._check_depth(1, line)
@@ -162,6 +176,8 @@ class _Builder:
             self.duplicates.append(Problem("duplicate-key", message, Source(self._file, key.line)))
         else:
             mapping.put(key.data, value.data, key.line)
+            if value.is_block:
+                mapping.blocks.add(key.data)
 
     def _merge(self, collection: _Unfinished) -> None:
         mapping, merged = collection.value.data, collection.merged

@@ -119,12 +119,38 @@ def test_what_has_no_effect_or_looks_mistaken_warns(spec, code):
         ([manifest("a", deserved={"cpu": 1}, guarantee={"resource": {"cpu": 2}})], "guarantee"),
         ([manifest("a"), manifest("a")], "defined twice"),
         ([manifest("a", parent="gone"), manifest("x", parent="a")], "gone, is not defined"),
+        ([manifest("a") | {"kind": "Queu"}, manifest("x", parent="a")], "its kind is 'Queu'"),
         ([manifest("a", parent="a")], "in a circle"),
         ([{"kind": "PodGroup"}], "no Volcano Queue"),
     ],
 )
 def test_refused_for_its_true_cause(manifests, words):
     assert words in only_error(from_manifests, manifests).message
+
+
+@pytest.mark.parametrize(
+    "head", [{"kind": "queue"}, {"kind": None}, {"kind": None, "apiVersion": None}]
+)
+def test_a_queue_with_a_mistaken_kind_is_read_and_warns(head):
+    config = from_manifests([manifest("a"), manifest("b", weight=3) | head])
+    assert (share(config, "root.b").capacity, warning_codes(config)) == (
+        Weight(3),
+        ["misread-value"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("other", "codes"),
+    [
+        (manifest("b") | {"kind": "Queues"}, ["misread-value"]),
+        (manifest("b") | {"weight": 2}, ["unknown-key"]),
+        (manifest("b") | {"metadata": {"name": "b", "spec": {}}}, ["unknown-key"]),
+        (manifest("b", minMember=2) | {"kind": None}, []),
+        ({"kind": "QueueList", "items": [{"metadata": {"name": "b"}}]}, []),
+    ],
+)
+def test_only_what_is_dropped_or_misplaced_warns(other, codes):
+    assert warning_codes(from_manifests([manifest("a"), other])) == codes
 
 
 def test_an_error_has_the_line_of_its_quantity(write):

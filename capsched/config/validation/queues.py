@@ -13,6 +13,7 @@ from capsched.config.inheritance import Inherited, above_root, inherit
 from capsched.config.resource_types import stated_by
 from capsched.config.schema import ANY_PARTITION, ROOT, Acl, QueueConfig, SchedulerConfig
 from capsched.config.scope import Scope
+from capsched.config.validation.unused import other_scheduler
 from capsched.model.java import divide, float32
 from capsched.model.quantity import MEMORY, VCORES
 from capsched.model.resource import from_units
@@ -30,6 +31,8 @@ def check_queues(config: SchedulerConfig, scope: Scope) -> None:
             f"root has no queues: list them in {settings.PREFIX}root.queues, "
             "or in YAML under queues"
         )
+        if other := other_scheduler(scope):
+            message += f". The file selects {other[0]}, and only the CapacityScheduler's are read"
         report.error("no-queues", message, report.where(ROOT, "queues") or scope.properties.origin)
     _Checker(config, scope).check(config.root, ROOT, above_root(config), stopped_by=None)
     _check_switches(config, scope)

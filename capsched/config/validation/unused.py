@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Final
 
 from capsched.config import settings
+from capsched.config.hadoop_names import SCHEDULER_CLASS, is_misprefixed
 from capsched.config.properties import Entry
 from capsched.config.schema import ROOT, QueueConfig, SchedulerConfig
 from capsched.config.scope import Scope
@@ -37,10 +38,7 @@ LEFT_OUT: Final = {
     "exclusive-enforced partitions": r"yarn\.node-labels\.exclusive-enforced-partitions",
     "skipping nodes with reservations": rf"{_OURS}skip-allocate-on-nodes-with-reserved-containers",
     "configuration stores": r"yarn\.scheduler\.configuration\.store\.class",
-    "custom classes": (
-        rf"{_RM}scheduler\.class|yarn\.authorization-provider"
-        r"|yarn\.scheduler\.app-placement-allocator\.class"
-    ),
+    "custom classes": r"yarn\.(?:authorization-provider|scheduler\.app-placement-allocator\.class)",
 }
 _LEFT_OUT: Final = {feature: re.compile(names) for feature, names in LEFT_OUT.items()}
 _OTHER_PREFIXES: Final = (
@@ -65,14 +63,26 @@ def concerns_scheduling(name: str) -> bool:
     """False for the rest of yarn-site.xml, such as addresses and folders."""
     return (
         name.startswith((PREFIX, PREEMPTION_PREFIX, *_OTHER_PREFIXES))
+        or name == SCHEDULER_CLASS
         or settings.SCHEDULER.by_hadoop_name(name) is not None
         or any(names.fullmatch(name) for names in _LEFT_OUT.values())
     )
 
 
+def other_scheduler(scope: Scope) -> tuple[str, Entry] | None:
+    """The scheduler that is selected in place of the CapacityScheduler, and where."""
+    entry = scope.properties.peek(SCHEDULER_CLASS)
+    name = "" if entry is None else str(entry.value).strip()
+    return None if entry is None or _TURNED_OFF.fullmatch(name) else (name.split(".")[-1], entry)
+
+
 def check_unused(config: SchedulerConfig, scope: Scope) -> None:
     queues = dict(config.root.walk())
     _check_left_out_errors(queues, scope)
+    if other := other_scheduler(scope):
+        message = f"{SCHEDULER_CLASS} selects {other[0]}, which capsched leaves out; "
+        message += "the results are what the CapacityScheduler would do"
+        scope.report.warn("not-supported", message, other[1].source)
     absent: dict[str, list[Entry]] = {}
     for name, entry in scope.properties.unread():
         feature = next((f for f, names in _LEFT_OUT.items() if names.fullmatch(name)), None)
@@ -126,8 +136,11 @@ def _explain_scheduler_setting(
         if any(_readings(f"{ROOT}.{name.removeprefix(PREFIX)}")):
             hint = "; a queue's settings start with its path, from root"
         report.warn("unknown-key", f"{entry.name} is not a setting{hint}", entry.source)
-    elif f".{ROOT}." in name and any(_readings(name[name.index(f".{ROOT}.") + 1 :])):
+    elif (at := f".{name}".find(f".{ROOT}.")) >= 0 and any(_readings(name[at:])):
         message = f"{entry.name} is not a setting; a queue's settings start with {PREFIX}"
+        report.warn("unknown-key", message, entry.source)
+    elif is_misprefixed(name):
+        message = f"{entry.name} is not a setting; Hadoop knows none with this prefix"
         report.warn("unknown-key", message, entry.source)
 
 
