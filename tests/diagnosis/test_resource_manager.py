@@ -101,6 +101,11 @@ def test_hadoop_2_7_tells_cores_by_another_name_and_activation_by_counts():
     assert states[1].am.resource == Resource(memory="2Gi", vcores=3)
 
 
+def test_a_queue_without_a_capacity_is_not_taken_to_have_none():
+    with pytest.raises(InputError, match=r"queue\[0\].capacity: expected a number"):
+        observe(replies([], [leaf("eng", capacity=None), leaf("ops")]))
+
+
 def test_applications_that_the_caller_may_not_view_are_counted():
     hidden = {"id": "application_1_0009", "user": "eve", "queue": "eng", "state": "RUNNING"}
     cluster = observe(replies([hidden]))
@@ -144,13 +149,18 @@ def test_queues_are_rebuilt_from_a_reply_of_hadoop_2(shared_data):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("<scheduler/>", "reply.json:1: is not JSON"),
+        ("<scheduler/>", "reply.json:1: is not JSON.*Accept: application/json"),
+        ("<html>Authentication required</html>", "like a web page"),
+        ("This is standby RM. The redirect url is: /ws", "ask the active one"),
+        ('{"RemoteException": {}}', "like an error from the ResourceManager"),
+        ('{"app": {}}', "about one application"),
+        ("", "is empty"),
         ("[]", "is not a reply of"),
         ('{"apps": null}', "scheduler is missing"),
         ('{"scheduler": {"schedulerInfo": {"type": "fairScheduler"}}}', "not 'fairScheduler'"),
         ("[" * 100_000, "is not JSON"),
     ],
-    ids=["xml", "list", "apps", "fair", "deep"],
+    ids=["xml", "login", "standby", "error", "app", "empty", "list", "apps", "fair", "deep"],
 )
 def test_what_is_no_reply_is_refused(write, content, cause):
     with pytest.raises(InputError, match=cause):

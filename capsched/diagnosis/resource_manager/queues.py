@@ -160,6 +160,8 @@ def _of_leaf(leaf: Document, preempts: bool) -> dict[str, Any]:
 
 def _share(shown: Document, partition: str, *, absolute: bool, weighted: bool) -> PartitionShare:
     """Of the kind that all siblings have. The reply gives percentages whatever was written."""
+    if not (shown.has("capacity") or absolute or weighted):
+        raise shown.wrong("capacity", "a number")
     capacity: Capacity = Percent(shown.number("capacity"))
     maximum: Capacity | None = Percent(shown.number("maxCapacity", 100))
     if absolute:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from http import HTTPStatus
+from itertools import starmap
 from pathlib import Path
 from typing import Final
 from urllib.parse import SplitResult, urlsplit
@@ -15,6 +16,7 @@ from urllib.parse import SplitResult, urlsplit
 from attrs import frozen
 
 from capsched.config.files import read_bytes, refusal
+from capsched.config.lookalikes import advice
 from capsched.diagnosis.resource_manager.document import Document
 from capsched.model.errors import Source
 
@@ -23,6 +25,12 @@ _OVERVIEW: Final = "scheduler-overview"  # since Hadoop 3.4
 _QUERIES: Final = {"scheduler": "", "apps": "states=ACCEPTED,RUNNING", "nodes": "", _OVERVIEW: ""}
 _MOST_BYTES: Final = 256 * 2**20
 _SAVE_THEM: Final = "save the replies with curl (--negotiate -u : for Kerberos) and give the files"
+_LOOKALIKES: Final = {
+    rb'<configuration|"isFinal"': "Hadoop's configuration; give it as QUEUES, not after --rm",
+    rb"\A\s*<": "XML; save it again with curl -H 'Accept: application/json'",
+    rb"\AHTTP/": "a reply with its headers; save it again without curl's -i",
+    rb'\A\{\s*"app" ?:': f"the reply about one application; give that of {_API}/apps",
+}
 
 
 @frozen
@@ -39,8 +47,8 @@ def read_replies(places: Iterable[str], timeout: float) -> Replies:
     source = None
     for place in places:
         source = Source(place)
-        for reply in _fetch_all(place, timeout) if "://" in place else _read_all(Path(place)):
-            kind = _kind(reply)
+        contents = _fetch_all(place, timeout) if "://" in place else _read_all(Path(place))
+        for kind, reply in starmap(_parse, contents):
             if kind in found:
                 message = f"this is a second {kind} reply, after {found[kind].source}"
                 raise refusal("wrong-format", message, reply.source)
@@ -57,36 +65,37 @@ def read_replies(places: Iterable[str], timeout: float) -> Replies:
     return Replies(root, listed("apps", "app"), listed("nodes", "node"), found.get(_OVERVIEW))
 
 
-def _kind(reply: Document) -> str:
-    if reply.has("schedulerType"):
-        return _OVERVIEW
-    for kind in _QUERIES:
-        if kind in reply.fields:
-            return kind
-    message = f"this is not a reply of {_API}/{', '.join(_QUERIES)}"
-    raise refusal("wrong-format", message, reply.source)
-
-
-def _parse(content: bytes, source: Source) -> Document:
+def _parse(content: bytes, source: Source) -> tuple[str, Document]:
+    """A reply, after its kind."""
+    if not content.strip():
+        raise refusal("empty-file", "is empty", source)
     try:
         fields = json.loads(content)
     except json.JSONDecodeError as error:
-        message = f"is not JSON: {error.msg}"
+        message = f"is not JSON: {error.msg}{advice(content, _LOOKALIKES)}"
         raise refusal("syntax", message, Source(source.file, error.lineno)) from None
     except (ValueError, RecursionError) as error:
-        raise refusal("syntax", f"is not JSON: {error}", source) from None
-    return Document(fields if isinstance(fields, dict) else {}, source)
+        message = f"is not JSON: {error}{advice(content, _LOOKALIKES)}"
+        raise refusal("syntax", message, source) from None
+    reply = Document(fields if isinstance(fields, dict) else {}, source)
+    if reply.has("schedulerType"):
+        return _OVERVIEW, reply
+    for kind in _QUERIES:
+        if kind in reply.fields:
+            return kind, reply
+    message = f"this is not a reply of {_API}/{', '.join(_QUERIES)}"
+    raise refusal("wrong-format", message + advice(content, _LOOKALIKES), source)
 
 
-def _read_all(place: Path) -> Iterator[Document]:
+def _read_all(place: Path) -> Iterator[tuple[bytes, Source]]:
     try:
         files = sorted(place.glob("*.json")) if place.is_dir() else [place]
     except OSError:  # reading it as a file will say what is wrong
         files = [place]
-    return (_parse(read_bytes(file, _MOST_BYTES), Source(str(file))) for file in files)
+    return ((read_bytes(file, _MOST_BYTES), Source(str(file))) for file in files)
 
 
-def _fetch_all(url: str, timeout: float) -> Iterator[Document]:
+def _fetch_all(url: str, timeout: float) -> Iterator[tuple[bytes, Source]]:
     try:
         address = urlsplit(url)
         is_usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
@@ -106,7 +115,7 @@ def _fetch_all(url: str, timeout: float) -> Iterator[Document]:
         except (OSError, ValueError, http.client.HTTPException) as error:
             raise refusal("unreachable", f"cannot be fetched: {error}", source) from None
         if response.status == HTTPStatus.OK:
-            yield _parse(content, source)
+            yield content, source
         elif kind != _OVERVIEW:
             raise refusal("unreachable", _refused(response), source)
 
