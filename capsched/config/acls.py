@@ -20,6 +20,7 @@ from capsched.config.values import (
 )
 
 EVERYONE: Final = Acl(everyone=True)
+_ODD_SPACE: Final = re.compile(r"[^\S ]")
 _PRIORITY_KEYS: Final = ("user", "group", "max_priority", "default_priority")
 
 
@@ -36,6 +37,8 @@ def _text_acl(text: str, context: Context) -> Acl:
         return EVERYONE
     if users.endswith(",") and split_names(users) and trim(groups):
         context.warn(f"what follows the first space names groups, not users: {quoted(groups)}")
+    for name in filter(_ODD_SPACE.search, split_names(users) + split_names(groups)):
+        context.warn(f"{quoted(name)} is one name: only a plain space comes before the groups")
     return Acl(users=frozenset(split_names(users)), groups=frozenset(split_names(groups)))
 
 

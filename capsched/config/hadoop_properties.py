@@ -14,7 +14,8 @@ from capsched.config.values import BadValue, quoted, scalar, trim
 from capsched.model.errors import Source
 
 _KEY_VALUE_LINE: Final = re.compile(
-    rb"(?<![^\r\n])(?:\W{0,20}yarn\.|[^\s=]{1,200}[._:/]yarn[._]|mapred\.)[^\s=:]{1,999} ?="
+    rb"(?<![^\r\n])(?:export )?"
+    rb"(?:\W{0,20}yarn\.|[^\s=]{1,200}[._:/]yarn[._]|mapred\.)[^\s=:]{1,999} ?="
 )
 _QUOTED: Final = re.compile(r"""(["'])(.*)\1""")
 
@@ -67,7 +68,7 @@ class PropertyList:
             else:
                 is_spaced = name.endswith(" ")  # `name = value`
                 value = value.removeprefix(" ") if is_spaced else value
-                self._add_line(name.strip(), value, source_of(number))
+                self._add_line(name.removeprefix("export ").strip(), value, source_of(number))
 
     def _add_line(self, written: str, value: str, source: Source | None) -> None:
         name, in_quotes = without_prefix(written), _QUOTED.fullmatch(value)
@@ -75,6 +76,9 @@ class PropertyList:
             value = in_quotes[2]
         elif in_quotes and is_ours(name):
             self._report.warn("misread-value", f"{name}: the quotes are part of its value", source)
+        elif " #" in value and is_ours(name):
+            message = f"{name}: the comment is part of its value; give it a line of its own"
+            self._report.warn("misread-value", message, source)
         self.add(name, value or None, source)
 
     def _warn_if_lost(self, name: str, value: str | None, source: Source | None) -> None:

@@ -32,8 +32,9 @@ def queue_manifests(documents: Iterable[object], report: Report) -> Iterator[Man
         version = str(manifest.get("apiVersion") or "")
         is_volcanos, source = version.startswith(_API_GROUPS), locate(manifest, "kind")
         if not _is_queue(manifest, kind, is_volcanos):
-            if is_volcanos and kind and kind != "PodGroup":
-                message = f"this object is ignored: its kind is {quoted(kind)}, not Queue"
+            if _may_be_meant_as_queue(manifest, kind, is_volcanos):
+                found = quoted(kind) if kind else "missing"
+                message = f"this object is ignored: its kind is {found}, not Queue"
                 report.warn("misread-value", message, source)
         elif version and not is_volcanos:
             message = f"this Queue is ignored: {version} is not Volcano's"
@@ -61,6 +62,15 @@ def _is_queue(manifest: Manifest, kind: object, is_volcanos: bool) -> bool:
         return str(kind).lower() == "queue"
     fields = _keys(manifest.get("spec"))
     return bool(fields & _OF_A_QUEUE) or (is_volcanos and not fields & _OF_A_POD_GROUP)
+
+
+def _may_be_meant_as_queue(manifest: Manifest, kind: object, is_volcanos: bool) -> bool:
+    fields = _keys(manifest.get("spec"))
+    if not kind:
+        return "metadata" in manifest and not fields & _OF_A_POD_GROUP
+    if is_volcanos:
+        return kind != "PodGroup"
+    return not manifest.get("apiVersion") and bool(fields & _OF_A_QUEUE)
 
 
 def _warn_of_strays(manifest: Manifest, report: Report) -> None:

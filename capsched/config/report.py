@@ -19,7 +19,7 @@ _UNRECOGNISED: Final = ("syntax", "encoding", "wrong-format", "no-queues")
 # By an error's code: what a warning that may explain it mentions.
 _CLUES: Final = {
     "capacity-sum": re.compile(r"(?<!scheduler\.)(?<!maximum-)\bcapacity\b"),
-    "no-queues": re.compile(r"\bqueues\b"),
+    "no-queues": re.compile(r"\bqueues\b|its kind is"),
     "unknown-queue": re.compile("its kind is"),
 }
 

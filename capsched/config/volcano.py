@@ -97,7 +97,8 @@ class _Reader:
         if not self._queues.keys() - {ROOT}:
             self._report.raise_errors()
             message = "there is no Volcano Queue here" + (" but root" if self._queues else "")
-            raise refusal("no-queues", message, self._properties.origin)
+            self._report.error("no-queues", message, self._properties.origin)
+            self._report.raise_errors()
         for setting, value in _DEFAULTS.items():
             self._properties.put(setting.hadoop, Entry(value, setting.key, None, "yaml"))
         for queue in sorted(self._queues.values(), key=lambda queue: queue.age):

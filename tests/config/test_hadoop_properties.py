@@ -96,9 +96,24 @@ def test_a_prefix_that_names_hadoops_file_is_taken_off(write, prefix):
     assert load_config(write("config", text.replace("= \n", '=" "\r'))) == EXPECTED
 
 
-def test_quotes_around_a_value_without_a_prefix_warn(write):
-    text = lines(full_names(HALVES) | {"yarn.admin.acl": '"*"'})
-    assert "quotes are part of its value" in str(load_config(write("q.txt", text)).warnings)
+def test_a_shells_exports_are_read(write):
+    text = "export YARN_CONF_yarn_scheduler_capacity_root_queues='a'\n"
+    text += "export YARN_CONF_yarn_scheduler_capacity_root_a_capacity=100\n"
+    assert [queue.name for queue in load_config(write("env.sh", text)).root.children] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ('"*"', "quotes are part of its value"),
+        ("ann # on call", "comment is part of its value"),
+        ("ann\N{NO-BREAK SPACE}ops", "is one name"),
+        ("ann\tops", "is one name"),
+    ],
+)
+def test_a_value_that_holds_more_than_it_seems_to_warns(write, value, words):
+    text = lines(full_names(HALVES) | {"yarn.admin.acl": value})
+    assert words in load_config(write("q.txt", text)).warnings[0].message
 
 
 def test_json_may_escape_an_emoji(write):

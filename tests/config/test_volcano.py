@@ -121,6 +121,7 @@ def test_what_has_no_effect_or_looks_mistaken_warns(spec, code):
         ([manifest("a", parent="gone"), manifest("x", parent="a")], "gone, is not defined"),
         ([manifest("a") | {"kind": "Queu"}, manifest("x", parent="a")], "its kind is 'Queu'"),
         ([manifest("a", parent="a")], "in a circle"),
+        ([manifest("a") | {"kind": "Queu"}], "its kind is 'Queu'"),
         ([{"kind": "PodGroup"}], "no Volcano Queue"),
     ],
 )
@@ -143,6 +144,8 @@ def test_a_queue_with_a_mistaken_kind_is_read_and_warns(head):
     ("other", "codes"),
     [
         (manifest("b") | {"kind": "Queues"}, ["misread-value"]),
+        ({"kind": "Qeueu", "metadata": {"name": "b"}, "spec": {"weight": 2}}, ["misread-value"]),
+        ({"metadata": {"name": "b"}, "spec": {"priority": 2}}, ["misread-value"]),
         (manifest("b") | {"weight": 2}, ["unknown-key"]),
         (manifest("b") | {"metadata": {"name": "b", "spec": {}}}, ["unknown-key"]),
         (manifest("b", minMember=2) | {"kind": None}, []),
