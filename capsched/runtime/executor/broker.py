@@ -33,6 +33,8 @@ BACKLOG: Final = "backlog"
 # A decision costs more than an empty call, so a slot that others want may serve this many in a row.
 TURN_CALLS: Final = 32
 TURN_SECONDS: Final = 0.01
+# The scheduler learns a whole turn as one run time, so a turn ends even when nobody else waits.
+LONE_TURN_SECONDS: Final = 0.1
 
 _EXPIRY_INTERVAL: Final = 1.0  # seconds between looks for expired queues, if there is no monitor
 _DEADLOCK: Final = (
@@ -113,9 +115,9 @@ class Broker:
         """Whether the line's next call may have the slot without a new decision."""
         if slot.epoch != self._epoch or slot.line.profile.is_lease:
             return False
-        return len(self.lines.asking) == 1 or (
-            slot.served < TURN_CALLS and now - slot.granted_at < TURN_SECONDS
-        )
+        if len(self.lines.asking) == 1:
+            return now - slot.granted_at < LONE_TURN_SECONDS
+        return slot.served < TURN_CALLS and now - slot.granted_at < TURN_SECONDS
 
     def _serve(self, slot: Slot) -> bool:
         ticket = self.lines.start_first(slot.line)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pytest
+
 from capsched import CapacityScheduler, Resource
 from capsched.runtime.executor.admission import Profile
 from capsched.runtime.executor.broker import Broker
@@ -21,18 +23,32 @@ def submit(broker, now, memory=1):
     return call
 
 
-def test_the_scheduler_is_told_when_work_starts_and_ends(monkeypatch):
-    broker, releases, release = new_broker(1), [], CapacityScheduler.release
+@pytest.fixture
+def releases(monkeypatch):
+    releases, release = [], CapacityScheduler.release
 
     def noting(scheduler, container, *, done):
         releases.append((container.started, scheduler.now, done))
         release(scheduler, container, done=done)
 
     monkeypatch.setattr(CapacityScheduler, "release", noting)
+    return releases
+
+
+def test_the_scheduler_is_told_when_work_starts_and_ends(releases):
+    broker = new_broker(1)
     first, second = submit(broker, 0.125), submit(broker, 0.25, memory=2)
     broker.end(first, 0.5)
     broker.end(second, 90.0)
     assert releases == [(0.125, 0.5, True), (0.5, 90.0, True)]
+
+
+def test_long_calls_in_a_row_are_each_a_run_of_their_own(releases):
+    broker = new_broker(1)
+    calls = [submit(broker, 0.0) for _ in range(3)]
+    for call, end in zip(calls, (60.0, 120.0, 180.0), strict=True):
+        broker.end(call, end)
+    assert releases == [(0.0, 60.0, True), (60.0, 120.0, True), (120.0, 180.0, True)]
 
 
 def test_a_grant_ranks_as_many_lines_however_many_sizes_wait(monkeypatch):
