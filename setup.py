@@ -17,12 +17,12 @@ HOT = {
     "": "arguments",
     "model": "application calculators catalog cluster java node ranking room vector",
     "queues": "activation admission capacities formulas leaf ordering parallel parent queue "
-    "quota roster tree users",
+    "usage active tree users",
     "allocation": "allocator gangs gates heartbeat holds ledger offers packing search",
     "preemption": "monitor verdict",
     "preemption/proportional": "policy selection shares",
     "core": "engine lifecycle",
-    "handles": "container desk handle",
+    "handles": "container context handle",
 }
 WANTED = os.environ.get("CAPSCHED_BUILD", "")
 

@@ -18,7 +18,7 @@ from capsched.core.lifecycle import Submission
 from capsched.diagnosis.explain import explain
 from capsched.diagnosis.explanation import Explanation
 from capsched.handles import Application, Container, Event, Eviction, Request
-from capsched.handles.desk import Desk
+from capsched.handles.context import Context
 from capsched.handles.events import eviction_of
 from capsched.model.application import FINISHED, KILLED, App
 from capsched.model.errors import InvalidCall
@@ -47,7 +47,7 @@ class CapacityScheduler:
     ) -> None:
         keys = {name: self._sort_key(name, key) for name, key in (ordering_policies or {}).items()}
         self._engine = Engine(_config(config), keys)
-        self._desk = Desk(self._engine)
+        self._context = Context(self._engine)
 
     @classmethod
     def from_file(
@@ -67,8 +67,8 @@ class CapacityScheduler:
         self, config: SchedulerConfig | Mapping[str, Any] | str | PathLike[str]
     ) -> None:
         """Take on a new configuration, or raise `InputError` and keep the old one."""
-        self._desk.changing().reinitialize(_config(config))
-        self._desk.deliver()
+        self._context.changing().reinitialize(_config(config))
+        self._context.deliver()
 
     # Nodes
 
@@ -77,28 +77,30 @@ class CapacityScheduler:
     ) -> None:
         if arguments.text("name", name) in self._engine.cluster.nodes:
             raise InvalidCall(f"there is a node {name} already")
-        self._desk.changing().add_node(
+        self._context.changing().add_node(
             name,
             arguments.resource("resource", resource),
             arguments.text("rack", rack),
             arguments.text("partition", partition, may_be_empty=True),
         )
-        self._desk.deliver()
+        self._context.deliver()
 
     def resize_node(self, name: str, resource: Resource) -> None:
         """Its containers keep running, even if they no longer fit."""
-        self._desk.changing().resize_node(
-            self._desk.node(name), arguments.resource("resource", resource)
+        self._context.changing().resize_node(
+            self._context.node(name), arguments.resource("resource", resource)
         )
-        self._desk.deliver()
+        self._context.deliver()
 
     def set_node_schedulable(self, name: str, schedulable: bool) -> None:
         """Close a node to new containers, or open it. It still counts towards capacities."""
-        self._desk.changing().set_schedulable(self._desk.node(name), bool(schedulable))
+        self._context.changing().set_schedulable(self._context.node(name), bool(schedulable))
 
     def remove_node(self, name: str) -> list[Container]:
         """Returns the containers lost, with those of any gang that fell below its minimum."""
-        return self._desk.hand_over(self._desk.changing().remove_node(self._desk.node(name)))
+        return self._context.hand_over(
+            self._context.changing().remove_node(self._context.node(name))
+        )
 
     # Applications
 
@@ -196,8 +198,8 @@ class CapacityScheduler:
             arguments.whole("min_member", min_member, 0),
             recovering,
         )
-        app = self._desk.changing().lifecycle.submit(wish, self._desk.handle)
-        self._desk.deliver()
+        app = self._context.changing().lifecycle.submit(wish, self._context.handle)
+        self._context.deliver()
         return cast(Application, app.handle)
 
     def recover_container(
@@ -216,55 +218,57 @@ class CapacityScheduler:
         own = isinstance(request, Request) and request._ask.attempt == app.attempt
         if request is not None and (is_am or not own):
             raise InvalidCall(f"{request!r} is not a request for a task of {app.name}")
-        allocation = self._desk.changing().lifecycle.recover(
+        allocation = self._context.changing().lifecycle.recover(
             app,
-            self._desk.node(node),
+            self._context.node(node),
             arguments.resource("resource", resource),
             bool(is_am),
             None if request is None else request._ask,
         )
-        return self._desk.hand_over([allocation])[0]
+        return self._context.hand_over([allocation])[0]
 
     def release(self, container: Container, *, done: bool = True) -> None:
         """Give back a container. A gang's member that is not `done` has to be replaced."""
-        self._desk.changing().lifecycle.release(self._desk.running(container), bool(done))
-        self._desk.deliver()
+        self._context.changing().lifecycle.release(self._context.running(container), bool(done))
+        self._context.deliver()
 
     def finish_application(self, application: Application) -> None:
         """End an application and release all that it holds."""
-        self._desk.changing().lifecycle.finish(self._app(application), FINISHED)
-        self._desk.deliver()
+        self._context.changing().lifecycle.finish(self._app(application), FINISHED)
+        self._context.deliver()
 
     def kill_application(self, application: Application) -> None:
         """Like `finish_application`, but its state becomes `killed`."""
-        self._desk.changing().lifecycle.finish(self._app(application), KILLED)
-        self._desk.deliver()
+        self._context.changing().lifecycle.finish(self._app(application), KILLED)
+        self._context.deliver()
 
     def retry_application(self, application: Application, *, keep_containers: bool = False) -> None:
         """Start a new attempt: its requests are dropped and its AM is asked for again."""
-        self._desk.changing().lifecycle.retry(self._app(application), bool(keep_containers))
-        self._desk.deliver()
+        self._context.changing().lifecycle.retry(self._app(application), bool(keep_containers))
+        self._context.deliver()
 
     def move_application(self, application: Application, queue: str) -> None:
         """Move it with its containers and requests, or raise `SubmissionRejected`."""
-        self._desk.changing().lifecycle.move(self._app(application), arguments.text("queue", queue))
-        self._desk.deliver()
+        self._context.changing().lifecycle.move(
+            self._app(application), arguments.text("queue", queue)
+        )
+        self._context.deliver()
 
     def set_priority(self, application: Application, priority: int) -> None:
         """Higher goes first. It is cut to the cluster's max-application-priority."""
         app = self._app(application)
-        self._desk.changing().lifecycle.set_priority(app, arguments.whole("priority", priority))
+        self._context.changing().lifecycle.set_priority(app, arguments.whole("priority", priority))
 
     # Deciding
 
     def node_update(self, name: str) -> list[Container]:
         """One YARN heartbeat. Returns the new containers."""
-        desk = self._desk
-        return desk.hand_over(desk.changing().node_update(desk.node(name)))
+        context = self._context
+        return context.hand_over(context.changing().node_update(context.node(name)))
 
     def schedule(self) -> list[Container]:
         """Place all that can be placed now. Returns the new containers, AMs included."""
-        return self._desk.hand_over(self._desk.changing().schedule())
+        return self._context.hand_over(self._context.changing().schedule())
 
     # Time
 
@@ -283,8 +287,8 @@ class CapacityScheduler:
 
         Returns the containers that this ended.
         """
-        return self._desk.hand_over(
-            self._desk.changing().advance(arguments.seconds("now", now, self.now))
+        return self._context.hand_over(
+            self._context.changing().advance(arguments.seconds("now", now, self.now))
         )
 
     def plan_preemption(self) -> list[Eviction]:
@@ -294,11 +298,11 @@ class CapacityScheduler:
 
     def protect(self, container: Container, protected: bool = True) -> None:
         """Keep a container from preemption, or allow it again."""
-        self._desk.changing().monitor.protect(self._desk.running(container), bool(protected))
+        self._context.changing().monitor.protect(self._context.running(container), bool(protected))
 
     def expect_release(self, container: Container) -> None:
         """Say that a container is shutting down, so that reclaim evicts no other in its place."""
-        self._desk.changing().monitor.expect_release(self._desk.running(container))
+        self._context.changing().monitor.expect_release(self._context.running(container))
 
     # Looking
 
@@ -306,7 +310,7 @@ class CapacityScheduler:
         """Call `callback` with each event once its call is complete. Returns the way to stop."""
         if not callable(callback):
             raise InvalidCall(f"{callback!r} is not a function")
-        return self._desk.subscribe(callback)
+        return self._context.subscribe(callback)
 
     def queue(self, name: str, partition: str = "") -> QueueStatus:
         """By path or by unique name."""
@@ -326,7 +330,7 @@ class CapacityScheduler:
         return sorted(self._engine.cluster.partitions)
 
     def node(self, name: str) -> NodeStatus:
-        return status.node_status(self._engine.cluster.catalog, self._desk.node(name))
+        return status.node_status(self._engine.cluster.catalog, self._context.node(name))
 
     def nodes(self) -> list[NodeStatus]:
         return [self.node(name) for name in self._engine.cluster.nodes]
@@ -348,7 +352,7 @@ class CapacityScheduler:
 
         Each change is tried on a copy of the whole state, so this is no call for a hot path.
         """
-        if isinstance(application, Application) and application._desk is self._desk:
+        if isinstance(application, Application) and application._context is self._context:
             return explain(self._engine, application._app, whole=bool(whole))
         raise InvalidCall(f"{application!r} is not an application of this scheduler")
 
@@ -365,7 +369,7 @@ class CapacityScheduler:
 
         def key(app: App) -> tuple[Any, ...]:
             try:
-                parts = self._desk.consult(policy, app.handle)
+                parts = self._context.consult(policy, app.handle)
                 return (0, *map(_comparable, parts if isinstance(parts, tuple) else (parts,)))
             except Exception:
                 logger.exception("ordering policy %s failed on %s", name, app.name)
@@ -379,7 +383,7 @@ class CapacityScheduler:
         return self._engine.cluster.partitions[name]
 
     def _app(self, application: Application) -> App:
-        if isinstance(application, Application) and application._live() is self._desk:
+        if isinstance(application, Application) and application._live() is self._context:
             return application._app
         raise InvalidCall(f"{application!r} is not an application of this scheduler")
 

@@ -84,17 +84,17 @@ def node_status(catalog: Catalog, node: Node) -> NodeStatus:
         used=catalog.resource(node.total.minus(node.free)),
         free=catalog.resource(node.free),
         containers=tuple(Container(allocation) for allocation in node.containers),
-        reserved_for=None if node.reservation is None else node.reservation.app.name,
+        reserved_for=None if node.reserved_container is None else node.reserved_container.app.name,
     )
 
 
 def queue_status(queue: Queue, partition: Partition) -> QueueStatus:
     queue.catch_up()
-    quota, resource = queue.quotas[partition.index], queue.cluster.catalog.resource
+    usage, resource = queue.usage(partition), queue.cluster.catalog.resource
     pending = Vector()
     for below in queue.walk():
         if isinstance(below, LeafQueue):
-            pending.add(below.books[partition.index].pending)
+            pending.add(below.usage(partition).pending)
     children = queue.children if isinstance(queue, ParentQueue) else []
     status = QueueStatus(
         path=queue.path,
@@ -103,12 +103,12 @@ def queue_status(queue: Queue, partition: Partition) -> QueueStatus:
         state=queue.state,
         partition=partition.name,
         children=tuple(child.path for child in as_written(queue, children)),
-        share=_fraction(quota.share),
-        maximum_share=_fraction(quota.maximum_share),
-        capacity=resource(quota.capacity),
-        maximum=resource(quota.maximum),
-        used=resource(quota.used),
-        reserved=resource(quota.reserved),
+        share=_fraction(usage.share),
+        maximum_share=_fraction(usage.maximum_share),
+        capacity=resource(usage.capacity),
+        maximum=resource(usage.maximum),
+        used=resource(usage.used),
+        reserved=resource(usage.reserved),
         pending=resource(pending),
         applications=queue.applications,
     )
@@ -127,16 +127,16 @@ def _fraction(share: float) -> float:
 
 
 def _with_leaf_limits(status: QueueStatus, leaf: LeafQueue, partition: Partition) -> QueueStatus:
-    quota, resource = leaf.books[partition.index], leaf.cluster.catalog.resource
+    usage, resource = leaf.usage(partition), leaf.cluster.catalog.resource
     return evolve(
         status,
-        am_used=resource(quota.am_used),
-        am_limit=None if leaf.am_gate.unlimited else resource(quota.am_limit),
+        am_used=resource(usage.am_used),
+        am_limit=None if leaf.am_limits.unlimited else resource(usage.am_limit),
         max_applications=None if leaf.max_applications < 0 else leaf.max_applications,
         max_applications_per_user=(
             None if leaf.max_applications < 0 else leaf.max_applications_per_user
         ),
-        user_cap=resource(leaf.cluster.calculator.round_up(quota.user_cap).least(quota.maximum)),
+        user_cap=resource(leaf.cluster.calculator.round_up(usage.user_cap).least(usage.maximum)),
         maximum_allocation=from_units(leaf.maximum_allocation) if leaf.maximum_allocation else None,
         users={
             name: _user_status(leaf, user, partition)
@@ -146,13 +146,13 @@ def _with_leaf_limits(status: QueueStatus, leaf: LeafQueue, partition: Partition
 
 
 def _user_status(leaf: LeafQueue, user: User, partition: Partition) -> UserStatus:
-    account, resource = user.accounts[partition.index], leaf.cluster.catalog.resource
-    gate = leaf.am_gate
+    user_usage, resource = user.usages[partition.index], leaf.cluster.catalog.resource
+    gate = leaf.am_limits
     return UserStatus(
         name=user.name,
-        used=resource(account.used),
+        used=resource(user_usage.used),
         limit=resource(leaf.compute_user_limit(user, partition)),
-        am_used=resource(account.am_used),
+        am_used=resource(user_usage.am_used),
         am_limit=None if gate.unlimited else resource(gate.user_limit(partition, user.weight)),
         weight=_fraction(user.weight),
         active=user.active,

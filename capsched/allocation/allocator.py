@@ -46,8 +46,8 @@ class Allocator:
         if self._gangs.holds.all:
             self._gangs.retry_holds()
         offer = self._heartbeat
-        if node.reservation is not None:
-            self._review_on_heartbeat(node.reservation)
+        if node.reserved_container is not None:
+            self._review_on_heartbeat(node.reserved_container)
             return
         offer.partition = node.partition
         assigned = anywhere = failed = 0
@@ -75,7 +75,7 @@ class Allocator:
     def _passes_last_check(self, offer: RoomOffer) -> bool:
         ask = offer.ask
         assert ask is not None
-        return offer.fits_limits(ask, leaf_of(ask.app).books[offer.partition.index])
+        return offer.fits_limits(ask, leaf_of(ask.app).usage(offer.partition))
 
     def _review_on_heartbeat(self, reservation: Allocation) -> None:
         if reservation.ask.count == 0:
@@ -133,7 +133,7 @@ class Allocator:
         while waiting:
             node = next(iter(waiting))
             del waiting[node]
-            reservation = node.reservation
+            reservation = node.reserved_container
             if reservation is None:
                 continue
             ask, calculator = reservation.ask, self._cluster.calculator
@@ -147,11 +147,11 @@ class Allocator:
     def _ask_queues(self, offer: RoomOffer, borrowing: bool) -> bool:
         root, partition = self._root, offer.partition
         asked = self._cluster.default_partition if borrowing else partition
-        if not root.quotas[asked.index].ready.items:
+        if not root.usages[asked.index].ready.items:
             return False
         offer.borrowing_partition = borrowing
         offer.reserves, offer.locality = False, ANYWHERE
-        return root.assign_containers(root.quotas[partition.index], asked.total, offer) == PROPOSED
+        return root.assign_containers(root.usage(partition), asked.total, offer) == PROPOSED
 
     def _commit(self, offer: RoomOffer) -> None:
         ask, node = offer.ask, offer.node

@@ -99,7 +99,7 @@ class Gangs:
 
     def any_outranked(self, partition: Partition) -> bool:
         for hold in self.holds.of_gangs.values():
-            heads = leaf_of(hold.app).books[partition.index].asking.items
+            heads = leaf_of(hold.app).usage(partition).asking.items
             if heads and heads[0].priority > hold.app.priority:
                 return True
         return False
@@ -158,14 +158,14 @@ class Gangs:
     def _clear_reservations(self, claim: Hold, is_gang: bool) -> None:
         """Those on the claim's nodes give way, and those that count towards a limit in its way."""
         for node in claim.rooms:
-            if node.reservation is not None:
-                self._ledger.unreserve(node.reservation)
-        for reservation in list(self._ledger.reservations):
+            if node.reserved_container is not None:
+                self._ledger.unreserve(node.reserved_container)
+        for reservation in list(self._ledger.reserved_containers):
             obstacle = gates.obstacle(claim.app, claim.members, is_gang)
             if obstacle is None:
                 return
-            books = leaf_of(reservation.app).books[reservation.node.partition.index]
-            if obstacle.quota in books.path():
+            usage = leaf_of(reservation.app).usage(reservation.node.partition)
+            if obstacle.usage in usage.path():
                 self._ledger.unreserve(reservation)
 
     def _widen(self, hold: Hold) -> None:
@@ -184,10 +184,10 @@ def fits_beside(app: App, members: Members, staying: list[Allocation]) -> bool:
         members = [*members, (app.am, 1)]
     totals = gates.by_partition(members)
     for partition, size in totals.items():
-        for level in leaf_of(app).books[partition.index].path():
+        for level in leaf_of(app).usage(partition).path():
             needed = size.copy()
             for other in staying:
-                if level in leaf_of(other.app).books[other.node.partition.index].path():
+                if level in leaf_of(other.app).usage(other.node.partition).path():
                     needed.add(other.size)
             if not level.calculator.covers(level.ceiling, needed):
                 return False
@@ -203,9 +203,9 @@ def _emptied(partitions: list[Partition], staying: list[Allocation]) -> dict[Nod
 
 
 def _partitions_have_room(members: Members) -> bool:
-    books = leaf_of(members[0][0].app).books
+    usage = leaf_of(members[0][0].app).leaf_usages
     for partition, size in gates.by_partition(members).items():
-        root = books[partition.index].path()[-1]
+        root = usage[partition.index].path()[-1]
         if not root.calculator.covers(partition.total.minus(root.used).plus(root.reserved), size):
             return False
     return True

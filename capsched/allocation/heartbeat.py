@@ -14,7 +14,7 @@ from capsched.model.java import float32, ratio32
 from capsched.model.node import Node
 from capsched.model.vector import Vector
 from capsched.queues.queue import PASSED, PROPOSED
-from capsched.queues.quota import LeafQuota
+from capsched.queues.usage import LeafUsage
 
 
 @final
@@ -27,7 +27,7 @@ class NodeOffer(RoomOffer):
         self._rack_delay = locality.rack_additional_delay
         self._rack_resets = locality.rack_full_reset
 
-    def find_place(self, ask: Ask, quota: LeafQuota, headroom: Vector, excess: Vector) -> int:
+    def find_place(self, ask: Ask, usage: LeafUsage, headroom: Vector, excess: Vector) -> int:
         node = self.node
         assert node is not None
         if ask.partition.index == 0:

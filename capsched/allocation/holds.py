@@ -12,7 +12,7 @@ from capsched.model.application import App
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import leaf_of
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 
 
 def rooms_of(placement: Placement) -> dict[Node, Vector]:
@@ -34,11 +34,11 @@ class Hold:
         self.started = False
         self.review_at = 0.0
         self.reviews = 0
-        books = leaf_of(app).books
-        self._charges: list[tuple[Quota, Vector]] = [
+        usage = leaf_of(app).leaf_usages
+        self._charges: list[tuple[QueueUsage, Vector]] = [
             (level, ask.size.times(count))
             for ask, count in members
-            for level in books[ask.partition.index].path()
+            for level in usage[ask.partition.index].path()
         ]
 
     def apply(self, applied: bool) -> None:
@@ -49,8 +49,8 @@ class Hold:
         for node, room in self.rooms.items():
             node.held = _changed(node.held, room, sign)
             node.changed()
-        for quota, size in self._charges:
-            quota.held = _changed(quota.held, size, sign)
+        for usage, size in self._charges:
+            usage.held = _changed(usage.held, size, sign)
 
     def is_wanted(self, gang: Members | None) -> bool:
         """`gang` is what the application must now start together, if anything."""

@@ -16,7 +16,7 @@ class Ledger:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.started: list[Allocation] = []
-        self.reservations: dict[Allocation, None] = {}
+        self.reserved_containers: dict[Allocation, None] = {}
         self.leaving: dict[Allocation, None] = {}  # running, but known to be on their way out
         self.reservations_to_review: dict[Node, None] = {}
         self.ams_of_gangs: dict[Allocation, None] = {}
@@ -39,18 +39,18 @@ class Ledger:
             self._count_shape(ask, int(count > 0) - int(count > change))
             user = user_of(app)
             if count > 0:
-                app.stake(ask.partition).requested = True
+                app.usage(ask.partition).requested = True
                 leaf.users.starts_asking(user, app)
             elif not app.asks:
                 leaf.users.stops_asking(user, app)
-            for reservation in ask.reservations:
+            for reservation in ask.reserved_containers:
                 self.reservations_to_review[reservation.node] = None
         leaf.change_demand(ask, change)
         if app.missing_members > 0:
             self.gangs_unseen = True
             app.hopeless_at = -1
         if app.min_member:
-            leaf.roster.gang_changed(app)
+            leaf.active.gang_changed(app)
         self.cluster.version += 1
 
     def withdraw(self, app: App) -> None:
@@ -90,7 +90,7 @@ class Ledger:
             self.unreserve(instead_of)
         leaf = leaf_of(ask.app)
         leaf.allocate_resource(user_of(ask.app), node.partition, ask.size)
-        leaf.roster.use_changed(ask.app)
+        leaf.active.use_changed(ask.app)
         self.started.append(self._run(ask, node, self.cluster.serial()))
 
     def fulfil(self, reservation: Allocation) -> None:
@@ -117,7 +117,7 @@ class Ledger:
         node.free.subtract(ask.size)
         node.changed()
         app.containers[container] = None
-        app.stake(node.partition).used.add(ask.size)
+        app.usage(node.partition).used.add(ask.size)
         if app.started is None:
             app.started = cluster.now
         cluster.version += 1
@@ -129,7 +129,7 @@ class Ledger:
         else:
             app.running += 1
             if app.min_member:
-                leaf_of(app).roster.gang_changed(app)
+                leaf_of(app).active.gang_changed(app)
         return container
 
     def end(self, container: Allocation, how: str, detail: object = None) -> None:
@@ -140,16 +140,16 @@ class Ledger:
         del node.containers[container]
         node.free.add(container.size)
         node.changed()
-        if node.reservation is not None:
+        if node.reserved_container is not None:
             self.reservations_to_review[node] = None
         del app.containers[container]
-        app.stakes[node.partition.index].used.subtract(container.size)
+        app.usages[node.partition.index].used.subtract(container.size)
         if container.is_am:
             self.ams_of_gangs.pop(container, None)
         else:
             app.running -= 1
             if app.min_member:
-                leaf_of(app).roster.gang_changed(app)
+                leaf_of(app).active.gang_changed(app)
         self._refund(container)
         self.cluster.record(how, app, container, detail)
 
@@ -168,7 +168,7 @@ class Ledger:
 
     def _refund(self, allocation: Allocation) -> None:
         leaf = leaf_of(allocation.app)
-        leaf.roster.use_changed(allocation.app)
+        leaf.active.use_changed(allocation.app)
         leaf.completed_container(
             user_of(allocation.app), allocation.node.partition, allocation.size
         )
@@ -181,16 +181,16 @@ class Ledger:
         """Close the node to others until it has room. The queue and the user pay from now on."""
         app, leaf = ask.app, leaf_of(ask.app)
         reservation = Allocation(self.cluster.serial(), ask, node, self.cluster.now)
-        node.reservation = reservation
+        node.reserved_container = reservation
         node.changed()
-        ask.reservations += (reservation,)
-        ask.most_reservations = max(ask.most_reservations, len(ask.reservations))
+        ask.reserved_containers += (reservation,)
+        ask.most_reservations = max(ask.most_reservations, len(ask.reserved_containers))
         ask.re_reservations = 0
-        app.reservations[reservation] = self.reservations[reservation] = None
-        app.stake(node.partition).reserved.add(ask.size)
+        app.reserved_containers[reservation] = self.reserved_containers[reservation] = None
+        app.usage(node.partition).reserved.add(ask.size)
         leaf.allocate_resource(user_of(app), node.partition, ask.size)
         leaf.count_reservation(user_of(app), node.partition, ask.size, 1)
-        leaf.roster.use_changed(app)
+        leaf.active.use_changed(app)
         self.cluster.version += 1
         self.cluster.record("reserved", app, reservation)
 
@@ -201,15 +201,17 @@ class Ledger:
 
     def _clear(self, reservation: Allocation) -> None:
         app, ask, node = reservation.app, reservation.ask, reservation.node
-        node.reservation = None
+        node.reserved_container = None
         node.changed()
         self.reservations_to_review.pop(node, None)
-        ask.reservations = tuple([each for each in ask.reservations if each is not reservation])
+        ask.reserved_containers = tuple(
+            [each for each in ask.reserved_containers if each is not reservation]
+        )
         ask.re_reservations = 0
-        if not ask.reservations:
+        if not ask.reserved_containers:
             ask.most_reservations = 0
-        del app.reservations[reservation], self.reservations[reservation]
-        app.stakes[node.partition.index].reserved.subtract(ask.size)
+        del app.reserved_containers[reservation], self.reserved_containers[reservation]
+        app.usages[node.partition.index].reserved.subtract(ask.size)
         leaf_of(app).count_reservation(user_of(app), node.partition, ask.size, -1)
 
 

@@ -12,7 +12,7 @@ from capsched.model.application import Ask, Places
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.queue import PASSED, PROPOSED
-from capsched.queues.quota import LeafQuota
+from capsched.queues.usage import LeafUsage
 
 
 @final
@@ -24,12 +24,12 @@ class PartitionOffer(RoomOffer):
                 return True
         return False
 
-    def find_place(self, ask: Ask, quota: LeafQuota, headroom: Vector, excess: Vector) -> int:
+    def find_place(self, ask: Ask, usage: LeafUsage, headroom: Vector, excess: Vector) -> int:
         node = self._best_node(ask, ask.size)
         if node is None and not self.backfill and self.wants_another(ask):
             node = self._best_node(ask, self.cluster.minimum)  # to reserve
         found = node is not None and self.propose(ask, node, headroom, excess)
-        if found and self.fits_limits(ask, quota):
+        if found and self.fits_limits(ask, usage):
             return PROPOSED
         return PASSED if ask.places is None or ask.places.relaxed else NEXT_REQUEST
 

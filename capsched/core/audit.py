@@ -11,7 +11,7 @@ from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import LeafQueue, leaf_of
 from capsched.queues.parent import ParentQueue
-from capsched.queues.quota import LeafQuota, Quota
+from capsched.queues.usage import LeafUsage, QueueUsage
 
 
 class Audit:
@@ -32,7 +32,7 @@ class Audit:
             for node, room in hold.rooms.items():
                 self._totals["held", node].add(room)
             for ask, count in hold.members:
-                for level in leaf_of(hold.app).books[ask.partition.index].path():
+                for level in leaf_of(hold.app).usage(ask.partition).path():
                     self._totals["held", level].add_times(ask.size, count)
         for node in engine.cluster.nodes.values():
             self._check_node(node)
@@ -43,8 +43,8 @@ class Audit:
             counts = (queue.applications, queue.runnable_applications, queue.pending_applications)
             expected = tuple(self._counts[kind, queue] for kind in ("all", "runnable", "pending"))
             self._expect(counts == expected, f"{queue.path}: counts {counts}, not {expected}")
-            for quota in queue.quotas:
-                self._check_quota(quota)
+            for usage in queue.usages:
+                self._check_usage(usage)
             if isinstance(queue, LeafQueue):
                 self._check_leaf(queue)
         return self.faults
@@ -59,26 +59,26 @@ class Audit:
 
     def _tally(self, app: App) -> None:
         leaf, totals = leaf_of(app), self._totals
-        accounts = leaf.users.by_name[app.user].accounts
+        usages = leaf.users.by_name[app.user].usages
         self._expect(app.owner is leaf.users.by_name[app.user], f"{app.name}: its user")
-        for allocation in [*app.containers, *app.reservations]:
+        for allocation in [*app.containers, *app.reserved_containers]:
             index, size = allocation.node.partition.index, allocation.size
             kind = "used" if allocation.running else "reserved"
-            totals[kind, app.stakes[index]].add(size)
+            totals[kind, app.usages[index]].add(size)
             totals[kind, allocation.node].add(size)
             self._counts[kind, allocation.node] += 1
-            totals["used", accounts[index]].add(size)
-            for level in leaf.books[index].path():
+            totals["used", usages[index]].add(size)
+            for level in leaf.leaf_usages[index].path():
                 totals["used", level].add(size)
                 totals["reserved", level].add(ZERO if allocation.running else size)
         for ask in app.asks:
             self._counts["shape", ask.partition, ask.shape] += 1
-            for owner in (app.stakes[ask.partition.index], leaf.books[ask.partition.index]):
+            for owner in (app.usages[ask.partition.index], leaf.usage(ask.partition)):
                 totals["pending", owner].add_times(ask.size, ask.count)
                 self._counts["wanted", owner] += ask.count
         if app.stage == ACTIVE and app.am is not None:
-            totals["am", accounts[app.am.partition.index]].add(app.am.charge.size)
-            totals["am", leaf.books[app.am.partition.index]].add(app.am.charge.size)
+            totals["am", usages[app.am.partition.index]].add(app.am.charge.size)
+            totals["am", leaf.usage(app.am.partition)].add(app.am.charge.size)
         self._counts["runnable", app.user] += app.stage != NOT_RUNNABLE
         for queue in leaf.lineage():
             self._counts["all", queue] += 1
@@ -86,11 +86,13 @@ class Audit:
             self._counts["pending", queue] += app.stage == PENDING
 
     def _check_application(self, app: App) -> None:
-        for stake in app.stakes:
-            self._same(app.name, stake.used, "used", stake)
-            self._same(app.name, stake.reserved, "reserved", stake)
-            self._same(app.name, stake.pending, "pending", stake)
-            self._expect(stake.wanted == self._counts["wanted", stake], f"{app.name}: wanted")
+        for app_usage in app.usages:
+            self._same(app.name, app_usage.used, "used", app_usage)
+            self._same(app.name, app_usage.reserved, "reserved", app_usage)
+            self._same(app.name, app_usage.pending, "pending", app_usage)
+            self._expect(
+                app_usage.wanted == self._counts["wanted", app_usage], f"{app.name}: wanted"
+            )
         tasks = sum(not container.is_am for container in app.containers)
         self._expect(app.running == tasks, f"{app.name}: running is {app.running}, not {tasks}")
         self._expect(all(ask.count > 0 for ask in app.asks), f"{app.name}: an empty request")
@@ -98,14 +100,16 @@ class Audit:
         for container in app.containers:
             there = nodes.get(container.node.name) is container.node
             self._expect(there and container in container.node.containers, f"{app.name}: an orphan")
-        for reservation in app.reservations:
-            self._expect(reservation.node.reservation is reservation, f"{app.name}: a reservation")
+        for reservation in app.reserved_containers:
+            self._expect(
+                reservation.node.reserved_container is reservation, f"{app.name}: a reservation"
+            )
 
     def _check_node(self, node: Node) -> None:
         used = node.total.minus(node.free)
         self._same(node.name, used, "used", node)
         self._same(node.name, node.held, "held", node)
-        counts = (len(node.containers), int(node.reservation is not None))
+        counts = (len(node.containers), int(node.reserved_container is not None))
         expected = (self._counts["used", node], self._counts["reserved", node])
         self._expect(counts == expected, f"{node.name}: holds {counts}, not {expected}")
         self._expect(
@@ -127,63 +131,69 @@ class Audit:
         for user, count in self._engine.lifecycle.parallel.runnable.items():
             self._expect(count == self._counts["runnable", user], f"user {user}: runnable")
 
-    def _check_quota(self, quota: Quota) -> None:
-        queue = quota.queue
-        name = f"{queue.path} in partition {quota.partition.name!r}"
-        self._same(name, quota.used, "used", quota)
-        self._same(name, quota.reserved, "reserved", quota)
-        self._same(name, quota.held, "held", quota)
+    def _check_usage(self, usage: QueueUsage) -> None:
+        queue = usage.queue
+        name = f"{queue.path} in partition {usage.partition.name!r}"
+        self._same(name, usage.used, "used", usage)
+        self._same(name, usage.reserved, "reserved", usage)
+        self._same(name, usage.held, "held", usage)
         unlent = Vector()
-        if isinstance(quota, LeafQuota):
-            self._same(name, quota.pending, "pending", quota)
-            self._same(name, quota.am_used, "am", quota)
-            self._expect(quota.wanted == self._counts["wanted", quota], f"{name}: wanted")
-            self._expect(quota.listed == (quota.wanted > 0), f"{name}: listed")
+        if isinstance(usage, LeafUsage):
+            self._same(name, usage.pending, "pending", usage)
+            self._same(name, usage.am_used, "am", usage)
+            self._expect(usage.wanted == self._counts["wanted", usage], f"{name}: wanted")
+            self._expect(usage.listed == (usage.wanted > 0), f"{name}: listed")
         elif isinstance(queue, ParentQueue):
-            children = [child.quotas[quota.partition.index] for child in queue.children]
+            children = [child.usage(usage.partition) for child in queue.children]
             listed = {child for child in children if child.listed}
-            self._expect(set(quota.ready.items) == listed, f"{name}: which children are listed")
-            self._expect(quota.listed == bool(listed and queue.parent), f"{name}: listed")
+            self._expect(set(usage.ready.items) == listed, f"{name}: which children are listed")
+            self._expect(usage.listed == bool(listed and queue.parent), f"{name}: listed")
             for child in children:
                 unlent.add(child.unlent)
                 before = child.load
                 child.rank()
                 self._expect(not child.listed or child.load == before, f"{name}: a stale order")
-            self._expect(quota.ready.is_sorted(), f"{name}: the order of children")
-        unlent = unlent.greatest(quota.guarantee.minus(quota.used))
-        self._expect(quota.unlent.equals(unlent), f"{name}: idle guarantees")
+            self._expect(usage.ready.is_sorted(), f"{name}: the order of children")
+        unlent = unlent.greatest(usage.guarantee.minus(usage.used))
+        self._expect(usage.unlent.equals(unlent), f"{name}: idle guarantees")
 
     def _check_leaf(self, leaf: LeafQueue) -> None:
         active = [app for app in leaf.members if app.stage == ACTIVE]
         pending = {app for app in leaf.members if app.stage == PENDING}
-        roster, users = leaf.roster.everyone, leaf.users.by_name.values()
-        self._expect(set(roster.items) == set(active), f"{leaf.path}: the active applications")
-        self._expect(roster.is_sorted(), f"{leaf.path}: the order of applications")
-        self._expect(set(leaf.am_gate.applications()) == pending, f"{leaf.path}: the pending ones")
+        ranking, users = leaf.active.everyone, leaf.users.by_name.values()
+        self._expect(set(ranking.items) == set(active), f"{leaf.path}: the active applications")
+        self._expect(ranking.is_sorted(), f"{leaf.path}: the order of applications")
+        self._expect(
+            set(leaf.am_limits.applications()) == pending, f"{leaf.path}: the pending ones"
+        )
         by_user = Counter(app.user for app in leaf.members)
         self._expect({u.name: u.applications for u in users} == by_user, f"{leaf.path}: its users")
         waiting = sum(user.only_waits() for user in users)
         self._expect(leaf.users.only_waiting == waiting, f"{leaf.path}: users who only wait")
         weight = sum(user.weight for user in users if user.active)
         self._expect(abs(leaf.users.active_weight - weight) < 1e-6, f"{leaf.path}: active weight")
-        for index, quota in enumerate(leaf.books):
-            accounts = [user.accounts[index] for user in users]
-            for account in accounts:
-                name = f"user {account.user.name} in {leaf.path}"
-                self._same(name, account.used, "used", account)
-                self._same(name, account.am_used, "am", account)
-                self._totals["active", quota].add(account.used if account.user.active else ZERO)
-            self._same(leaf.path, quota.active_use, "active", quota)
-            lanes = [lane for account in accounts for lane in account.lanes.values()]
-            asking = {app for app in active if app.stake(quota.partition).wanted}
+        for index, usage in enumerate(leaf.leaf_usages):
+            usages = [user.usages[index] for user in users]
+            for user_usage in usages:
+                name = f"user {user_usage.user.name} in {leaf.path}"
+                self._same(name, user_usage.used, "used", user_usage)
+                self._same(name, user_usage.am_used, "am", user_usage)
+                self._totals["active", usage].add(
+                    user_usage.used if user_usage.user.active else ZERO
+                )
+            self._same(leaf.path, usage.active_use, "active", usage)
+            groups = [group for user_usage in usages for group in user_usage.groups.values()]
+            asking = {app for app in active if app.usage(usage.partition).wanted}
             heads = {
-                lane.members.items[0] for lane in lanes if lane.members.items and not lane.parked
+                group.members.items[0]
+                for group in groups
+                if group.members.items and not group.parked
             }
             self._expect(
-                {app for lane in lanes for app in lane.members.items} == asking
-                and set(quota.asking.items) == heads
-                and quota.asking.is_sorted()
-                and quota.parked_users == len(quota.parked.items) == sum(a.parked for a in accounts)
-                and all(app.stakes[index].kind == app.kind() for app in asking),
-                f"{leaf.path}: the lanes of asking applications",
+                {app for group in groups for app in group.members.items} == asking
+                and set(usage.asking.items) == heads
+                and usage.asking.is_sorted()
+                and usage.parked_users == len(usage.parked.items) == sum(a.parked for a in usages)
+                and all(app.usages[index].kind == app.kind() for app in asking),
+                f"{leaf.path}: the groups of asking applications",
             )

@@ -100,8 +100,8 @@ class Engine:
         for container in list(node.containers):
             if container.running:
                 lost += self.ledger.take_away(container, "lost")
-        if node.reservation is not None:
-            self.ledger.unreserve(node.reservation)
+        if node.reserved_container is not None:
+            self.ledger.unreserve(node.reserved_container)
         self.cluster.remove_node(node)
         self.tree.cluster_changed()
         return lost
@@ -110,7 +110,7 @@ class Engine:
         for hold in list(self.gangs.holds.all):
             if node in hold.rooms:
                 self.gangs.release(hold)
-        if node.reservation is not None:
+        if node.reserved_container is not None:
             self.ledger.reservations_to_review[node] = None
         self.ledger.gangs_unseen = True
 

@@ -215,7 +215,7 @@ class Lifecycle:
         ended = [c for c in app.containers if c.is_am or not keep_containers]
         for container in ended:
             self._ledger.end(container, "released")
-        for reservation in list(app.reservations):
+        for reservation in list(app.reserved_containers):
             self._ledger.unreserve(reservation)
         self._ledger.withdraw(app)
         self._leave_line(app)
@@ -244,8 +244,8 @@ class Lifecycle:
         self._end_attempt(app, keep_containers)
         self.parallel.wake()
         app.recovering, app.ranked_use, app.ranked_demand = False, 0, 0
-        for stake in app.stakes:
-            stake.requested = False
+        for app_usage in app.usages:
+            app_usage.requested = False
         if app.am is not None:
             app.am = Ask(app, 0, app.am.shape, app.am.partition, AM_PRIORITY)
         if not keep_containers:
@@ -258,8 +258,8 @@ class Lifecycle:
         source, target = leaf_of(app), admission.as_leaf(self._tree, path, self._tree.find(path))
         target.catch_up()
         admission.check_running(target)
-        for quota in source.requested_books(app):
-            admission.check_partition(target, quota.partition.name)
+        for usage in source.requested_usages(app):
+            admission.check_partition(target, usage.partition.name)
         for ask in app.early_asks:
             admission.check_partition(target, ask.partition.name)
         admission.check_queue_has_place(target, app.user)
@@ -270,7 +270,7 @@ class Lifecycle:
             target.submit_application(app)
             app.offered, app.active_since = False, NEVER  # the new leaf has yet to look at it
         in_target = user_of(app)
-        for allocation in [*app.containers, *app.reservations]:
+        for allocation in [*app.containers, *app.reserved_containers]:
             partition = allocation.node.partition
             source.completed_container(in_source, partition, allocation.size)
             target.allocate_resource(in_target, partition, allocation.size)
@@ -289,7 +289,7 @@ class Lifecycle:
         else:
             source.finish_application(app, in_source)
         if len(self._cluster.partitions) > 1:
-            app.stakes[0].requested = False  # a side effect of Hadoop's check of partitions
+            app.usages[0].requested = False  # a side effect of Hadoop's check of partitions
         if app.asks:
             target.users.starts_asking(in_target, app)
         self.parallel.wake()
@@ -333,17 +333,17 @@ class Lifecycle:
         app = ask.app
         self._ledger.set_count(ask, count)
         if not app.awaits_am:
-            app.stake(ask.partition).requested = True
+            app.usage(ask.partition).requested = True
             self._tell_headroom(app)
-            leaf_of(app).roster.demand_changed(app)
+            leaf_of(app).active.demand_changed(app)
 
     def blacklist(self, app: App, places: frozenset[str]) -> None:
         app.blacklist = places
-        for reservation in app.reservations:
+        for reservation in app.reserved_containers:
             self._ledger.reservations_to_review[reservation.node] = None
         self._gangs.release_all(app)
         app.hopeless_at = -1
-        leaf_of(app).roster.gang_changed(app)
+        leaf_of(app).active.gang_changed(app)
         self._cluster.version += 1
         self._tell_headroom(app)
 
@@ -354,8 +354,8 @@ class Lifecycle:
         """
         leaf = leaf_of(app)
         if (app.offered or leaf.refreshes > app.active_since) and not leaf.users.unlimited:
-            for quota in leaf.requested_books(app):
-                leaf.users.limit(quota, False)
+            for usage in leaf.requested_usages(app):
+                leaf.users.limit(usage, False)
 
     def release(self, container: Allocation, done: bool) -> None:
         if done and not container.is_am:
@@ -371,8 +371,8 @@ class Lifecycle:
         shape = Shape(size, size, self._cluster.catalog.resource(size))
         if is_am:
             ask = app.am
-            for stake in app.stakes:
-                stake.requested = False  # Hadoop never asks for a recovered AM
+            for app_usage in app.usages:
+                app_usage.requested = False  # Hadoop never asks for a recovered AM
         if ask is not None and ask.count:
             self._ledger.set_count(ask, ask.count - 1)
         if ask is None or not ask.size.equals(size):

@@ -13,7 +13,7 @@ from capsched.model.node import Node
 from capsched.model.reasons import Reason
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import leaf_of
-from capsched.queues.quota import LeafQuota
+from capsched.queues.usage import LeafUsage
 from capsched.queues.users import user_of
 
 
@@ -26,13 +26,13 @@ def obstacle(engine: Engine, app: App) -> Obstacle | None:
     if not app.asks:
         return None
     ask = app.asks[0]
-    quota = leaf_of(app).books[ask.partition.index]
+    usage = leaf_of(app).usage(ask.partition)
     holds = engine.gangs.holds.of(app)
     for hold in holds:  # what is held for it is not in its way
         hold.apply(False)
-    found = _for_gang(engine, app, quota) if app.missing_members > 0 else None
+    found = _for_gang(engine, app, usage) if app.missing_members > 0 else None
     if found is None:
-        found = _for_request(ask, quota)
+        found = _for_request(ask, usage)
     for hold in holds:
         hold.apply(True)
     return found
@@ -41,57 +41,57 @@ def obstacle(engine: Engine, app: App) -> Obstacle | None:
 def _before_activation(engine: Engine, app: App) -> Obstacle:
     leaf, am = leaf_of(app), app.am
     if am is not None:
-        user, quota = user_of(app), leaf.books[am.partition.index]
-        limit = leaf.am_gate.user_limit(am.partition, user.weight)
-        code = leaf.am_gate.obstacle(app, am, limit)
+        user, usage = user_of(app), leaf.usage(am.partition)
+        limit = leaf.am_limits.user_limit(am.partition, user.weight)
+        code = leaf.am_limits.obstacle(app, am, limit)
         if code == reasons.USER_AM_LIMIT:
-            used = user.accounts[am.partition.index].am_used
-            return Obstacle(code, "am", quota, am.size, used, limit)
+            used = user.usages[am.partition.index].am_used
+            return Obstacle(code, "am", usage, am.size, used, limit)
         if code is not None or app.stage != NOT_RUNNABLE:
             kind = "am" if code else "am-review" if engine.cluster.nodes else "no-nodes"
             return Obstacle(
-                reasons.QUEUE_AM_LIMIT, kind, quota, am.size, quota.am_used, quota.am_limit
+                reasons.QUEUE_AM_LIMIT, kind, usage, am.size, usage.am_used, usage.am_limit
             )
     full = engine.lifecycle.parallel.full_queue(app)
     kind = "user-parallel" if full is None else "queue-parallel"
-    return Obstacle(reasons.MAX_PARALLEL_APPS, kind, (full or leaf).quotas[0], ZERO, ZERO, ZERO)
+    return Obstacle(reasons.MAX_PARALLEL_APPS, kind, (full or leaf).usages[0], ZERO, ZERO, ZERO)
 
 
-def _for_gang(engine: Engine, app: App, quota: LeafQuota) -> Obstacle | None:
+def _for_gang(engine: Engine, app: App, usage: LeafUsage) -> Obstacle | None:
     members = gates.gang_members(app)
     if members is None:
-        return None if app.awaits_am else _no_room("members", quota, ZERO)
+        return None if app.awaits_am else _no_room("members", usage, ZERO)
     found = gates.lasting_obstacle(app, members)
     if found is not None:
         return found
     if engine.gangs.is_hopeless(app, members):
         kind = "idle-ams" if app.awaits_am and fits_beside(app, members, []) else "nodes"
-        return _no_room(kind, quota, total_size(members))
+        return _no_room(kind, usage, total_size(members))
     if app.awaits_am:
         return None
-    return gates.obstacle(app, members, True) or _behind(app, quota, "gang", total_size(members))
+    return gates.obstacle(app, members, True) or _behind(app, usage, "gang", total_size(members))
 
 
-def _for_request(ask: Ask, quota: LeafQuota) -> Obstacle:
-    members: Members = [(ask, 0 if ask.reservations else 1)]
-    return gates.obstacle(ask.app, members, False) or _behind(ask.app, quota, "room", ask.size)
+def _for_request(ask: Ask, usage: LeafUsage) -> Obstacle:
+    members: Members = [(ask, 0 if ask.reserved_containers else 1)]
+    return gates.obstacle(ask.app, members, False) or _behind(ask.app, usage, "room", ask.size)
 
 
-def _behind(app: App, quota: LeafQuota, kind: str, size: Vector) -> Obstacle:
+def _behind(app: App, usage: LeafUsage, kind: str, size: Vector) -> Obstacle:
     """The limit of the application that its leaf is saving up for, or else lack of room."""
-    ahead = quota.blocker
+    ahead = usage.blocker
     if ahead is not None and ahead.stage == ACTIVE and ahead.asks and ahead.precedes(app):
         members = gates.gang_members(ahead) or [(ahead.asks[0], 1)]
-        found = gates.queue_obstacle(quota, total_size(members))
+        found = gates.queue_obstacle(usage, total_size(members))
         if found is not None:
             found.kind = "behind"
             return found
-    return _no_room(kind, quota, size)
+    return _no_room(kind, usage, size)
 
 
-def _no_room(kind: str, quota: LeafQuota, size: Vector) -> Obstacle:
-    used = quota.path()[-1].used
-    return Obstacle(reasons.NO_ROOM, kind, quota, size, used, quota.partition.total)
+def _no_room(kind: str, usage: LeafUsage, size: Vector) -> Obstacle:
+    used = usage.path()[-1].used
+    return Obstacle(reasons.NO_ROOM, kind, usage, size, used, usage.partition.total)
 
 
 def reason(engine: Engine, app: App) -> Reason | None:
@@ -100,7 +100,7 @@ def reason(engine: Engine, app: App) -> Reason | None:
 
 
 def _words(engine: Engine, app: App, found: Obstacle) -> str:
-    queue, partition = found.quota.queue, found.quota.partition
+    queue, partition = found.usage.queue, found.usage.partition
     where = queue.path + (f" (partition {partition.name})" if partition.name else "")
     if found.kind == "maximum":
         return _maximum_in_words(engine, app, found, where)
@@ -110,7 +110,7 @@ def _words(engine: Engine, app: App, found: Obstacle) -> str:
         whose = f"{user} is at the user AM limit in" if found.code == "user-am-limit" else ""
         head = f"{whose} {where}" if whose else f"{where} is at its AM limit"
         return f"{head}: AMs use {used} of {limit}, and this one needs {needed}"
-    ahead = getattr(found.quota, "blocker", None) or leaf_of(app).books[partition.index].blocker
+    ahead = getattr(found.usage, "blocker", None) or leaf_of(app).usage(partition).blocker
     return {
         "no-nodes": "the cluster has no nodes, so the AM limit is nothing",
         "am-review": f"{where} was at its AM limit when it last looked; as in Hadoop, it looks "
@@ -132,7 +132,7 @@ def _words(engine: Engine, app: App, found: Obstacle) -> str:
 
 
 def _maximum_in_words(engine: Engine, app: App, found: Obstacle, where: str) -> str:
-    level = found.quota
+    level = found.usage
     needed, used, limit = _amounts(engine, found)
     who = "the gang" if app.missing_members > 0 else "it"
     if not level.calculator.covers(level.partition.total, found.needed):
@@ -186,8 +186,8 @@ def _nodes_in_words(engine: Engine, ask: Ask, found: Obstacle, everywhere: list[
         return "none of the nodes is one that it may run on"
     if not any(calculator.covers(node.total, ask.size) for node in nodes):
         return f"{no_node} is large enough for {size}"
-    if ask.reservations:
-        return f"{no_node} has {size} free; it has reserved {ask.reservations[0].node.name}"
+    if ask.reserved_containers:
+        return f"{no_node} has {size} free; it has reserved {ask.reserved_containers[0].node.name}"
     roomy = [node for node in nodes if calculator.covers(node.free, ask.size)]
     if not roomy:
         return f"{no_node} has {size} free"
@@ -195,7 +195,7 @@ def _nodes_in_words(engine: Engine, ask: Ask, found: Obstacle, everywhere: list[
     if not usable:
         keeper = _keeper(engine, roomy[0])
         return f"the nodes with {size} free are kept for {keeper} or others ahead of it"
-    root = found.quota.path()[-1]
+    root = found.usage.path()[-1]
     if not calculator.covers(partition.total.minus(root.used), ask.size):
         return "what is free counts as used, because others have reserved as much"
     ahead = partition.blocker
@@ -205,6 +205,6 @@ def _nodes_in_words(engine: Engine, ask: Ask, found: Obstacle, everywhere: list[
 
 
 def _keeper(engine: Engine, node: Node) -> str:
-    if node.reservation is not None:
-        return node.reservation.app.name
+    if node.reserved_container is not None:
+        return node.reserved_container.app.name
     return next(hold.app.name for hold in engine.gangs.holds.all if node in hold.rooms)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from capsched.config import settings
+from capsched.diagnosis.adjustments import idle_guarantees
 from capsched.diagnosis.borrowing import borrowers
 from capsched.diagnosis.edits import where
-from capsched.diagnosis.levers import idle_guarantees
 from capsched.diagnosis.limits import Limit, Wait, first_in_line
 from capsched.model import reasons
 from capsched.model.application import ACTIVE
@@ -16,7 +16,7 @@ from capsched.model.quantity import format_memory
 from capsched.model.resource import Resource
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import formulas
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 from capsched.queues.users import user_of
 
 _MOST_QUEUES_NAMED: Final = 3
@@ -48,10 +48,10 @@ def details(wait: Wait) -> list[str]:
 class _Details:
     def __init__(self, wait: Wait) -> None:
         self._wait, self._found = wait, wait.obstacle
-        self._leaf, self._books = wait.leaf, wait.books
-        self._calculator, self._config = wait.books.calculator, wait.engine.tree.config
+        self._leaf, self._usage = wait.leaf, wait.usage
+        self._calculator, self._config = wait.usage.calculator, wait.engine.tree.config
         self._user = user_of(wait.app)
-        self._root = wait.books.path()[-1]
+        self._root = wait.usage.path()[-1]
 
         # Only the resources that are short are shown, where that can be told.
         found, counted = self._found, self._calculator.counted
@@ -61,7 +61,7 @@ class _Details:
 
     def lines(self) -> Iterator[str]:
         code, kind = self._found.code, self._found.kind
-        if not self._books.partition.total.has_any():
+        if not self._usage.partition.total.has_any():
             yield "Every limit is a share of the nodes, so add a node or see why none registers."
             return
         if kind == "am":
@@ -96,11 +96,11 @@ class _Details:
         return text if is_exact else f"{text}, rounded"
 
     def _am_limit(self) -> Iterator[str]:
-        found, books, users = self._found, self._books, self._leaf.users
-        percent = self._leaf.am_gate.percents[books.partition.index]
+        found, usage, users = self._found, self._usage, self._leaf.users
+        percent = self._leaf.am_limits.percents[usage.partition.index]
         factors = {settings.AM_PERCENT.key: percent}
-        base, what = books.capacity, "capacity"
-        count = len(self._leaf.roster.everyone.items)
+        base, what = usage.capacity, "capacity"
+        count = len(self._leaf.active.everyone.items)
         if found.code == reasons.USER_AM_LIMIT:
             count = self._user.active_applications
             if users.factor != formulas.NO_FACTOR:
@@ -129,19 +129,19 @@ class _Details:
         if found.kind == "cap":
             rows.append(("gang", self._amount(found.needed)))
         yield from _table([*rows, ("limit", self._user_limit_made_of())])
-        account = self._user.accounts[self._books.partition.index]
-        yield from self._held_by_ams(account.am_used, found.used)
+        user_usage = self._user.usages[self._usage.partition.index]
+        yield from self._held_by_ams(user_usage.am_used, found.used)
 
     def _user_limit_made_of(self) -> str:
-        books, users, user = self._books, self._leaf.users, self._user
+        usage, users, user = self._usage, self._leaf.users, self._user
         weight = {} if user.weight == 1.0 else {"weight": user.weight}
         if self._wait.is_at_user_cap:
-            if users.factor == formulas.NO_FACTOR or books.capacity.is_zero():
-                return self._product(books.maximum, "maximum", weight)
+            if users.factor == formulas.NO_FACTOR or usage.capacity.is_zero():
+                return self._product(usage.maximum, "maximum", weight)
             factor = {settings.USER_LIMIT_FACTOR.key: users.factor}
-            return self._product(books.capacity, "capacity", factor | weight)
-        current = users.current_capacity(books)
-        share = users.weighted(self._calculator.round_up(users.share(books, current)), user)
+            return self._product(usage.capacity, "capacity", factor | weight)
+        current = users.current_capacity(usage)
+        share = users.weighted(self._calculator.round_up(users.share(usage, current)), user)
         if share.equals(self._found.limit):
             return f"{self._amount(share)} = a share among {len(users.asking)} users who want more"
         text = (
@@ -151,31 +151,31 @@ class _Details:
         return f"{text} × weight {user.weight:g}" if weight else text
 
     def _maximum(self) -> Iterator[str]:
-        found, level = self._found, self._found.quota
+        found, level = self._found, self._found.usage
         limit = self._amount(found.limit)
         if level.configured_maximum.is_zero() and self._config.capacity_mode == "legacy":
             limit += f" = {level.maximum_share * 100:.4g}% of {self._amount(level.partition.total)}"
         who = "that needs" if found.kind == "behind" else "needs"
         rows = [("in use", self._amount(found.used)), (who, self._amount(found.needed))]
         yield from _table([*rows, ("maximum", limit)])
-        if level is not self._books:
+        if level is not self._usage:
             yield from self._borrowed(level)
 
     def _guarantees(self) -> Iterator[str]:
         for queue in idle_guarantees(self._wait)[:_MOST_QUEUES_NAMED]:
-            yield f"{queue.path} keeps {self._amount(queue.quotas[0].unlent)} unused."
+            yield f"{queue.path} keeps {self._amount(queue.usages[0].unlent)} unused."
 
     def _no_room(self) -> Iterator[str]:
-        books, total = self._books, self._books.partition.total
+        usage, total = self._usage, self._usage.partition.total
         rows = [
             ("needs", self._amount(self._found.needed)),
             ("in use", f"{self._amount(self._root.used)} of {self._amount(total)}"),
             (
                 "its queue",
-                f"{self._amount(books.used)}; its capacity is {self._amount(books.capacity)}",
+                f"{self._amount(usage.used)}; its capacity is {self._amount(usage.capacity)}",
             ),
         ]
-        nodes = [node for node in books.partition.nodes() if node.schedulable]
+        nodes = [node for node in usage.partition.nodes() if node.schedulable]
         size = self._wait.app.asks[0].size
         if nodes and not any(self._calculator.covers(node.total, size) for node in nodes):
             largest = ZERO
@@ -186,7 +186,7 @@ class _Details:
         yield from _table(rows)
         ams = Vector()
         for leaf in self._wait.engine.tree.leaves():
-            ams.add(leaf.books[books.partition.index].am_used)
+            ams.add(leaf.usage(usage.partition).am_used)
         yield from self._held_by_ams(ams.least(self._root.used), self._root.used)
         yield from self._borrowed(self._root)
 
@@ -194,16 +194,16 @@ class _Details:
         if self._calculator.ratio(ams.only(self._shown), used) >= _NOTABLE_AM_SHARE:
             yield f"AMs take {self._amount(ams.least(used))} of the {self._amount(used)} in use."
 
-    def _borrowed(self, level: Quota) -> Iterator[str]:
-        rivals = [quota for quota in borrowers(self._wait) if level in quota.path()]
-        for quota in rivals[:_MOST_QUEUES_NAMED]:
-            over = self._amount(quota.used.minus(quota.capacity))
-            yield f"{quota.queue.path} uses {over} more than its capacity."
+    def _borrowed(self, level: QueueUsage) -> Iterator[str]:
+        rivals = [usage for usage in borrowers(self._wait) if level in usage.path()]
+        for usage in rivals[:_MOST_QUEUES_NAMED]:
+            over = self._amount(usage.used.minus(usage.capacity))
+            yield f"{usage.queue.path} uses {over} more than its capacity."
         if rivals and self._config.preemption is None:
             yield "Preemption is off, so what is borrowed comes back only as containers end."
 
     def _idle(self) -> Iterator[str]:
-        partition = self._books.partition
+        partition = self._usage.partition
         idle = partition.total.minus(self._root.used).only(self._shown)
         if idle.has_any():
             place = f"partition {partition.name}" if partition.name else "the cluster"

@@ -11,22 +11,22 @@ from capsched.config import settings
 from capsched.config.schema import Preemption, SchedulerConfig
 from capsched.config.settings import Setting
 from capsched.diagnosis import edits
-from capsched.diagnosis.edits import MOST_RIVALS, Edit, Lever, Value, of_field, switch
+from capsched.diagnosis.edits import MOST_RIVALS, Adjustment, Edit, Value, of_field, switch
 from capsched.diagnosis.limits import Wait
 from capsched.queues.queue import Queue
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 
 
-def borrowers(wait: Wait) -> list[Quota]:
+def borrowers(wait: Wait) -> list[QueueUsage]:
     """The other leaves that use more than their capacity, by the most first."""
-    index, calculator = wait.books.partition.index, wait.books.calculator
-    total = wait.books.partition.total
-    others = [leaf.quotas[index] for leaf in wait.engine.tree.leaves() if leaf is not wait.leaf]
+    index, calculator = wait.usage.partition.index, wait.usage.calculator
+    total = wait.usage.partition.total
+    others = [leaf.usages[index] for leaf in wait.engine.tree.leaves() if leaf is not wait.leaf]
     over = [each for each in others if calculator.compare(total, each.used, each.capacity) > 0]
     return sorted(over, key=lambda q: -calculator.dominant_share(total, q.used.minus(q.capacity)))
 
 
-def preemption_levers(wait: Wait) -> Iterator[Lever]:
+def preemption_adjustments(wait: Wait) -> Iterator[Adjustment]:
     rivals = borrowers(wait)[:MOST_RIVALS]
     if not rivals:
         return
@@ -59,7 +59,7 @@ def preemption_levers(wait: Wait) -> Iterator[Lever]:
             setting = group["balance_grace_period"]
             sooner = of_monitor(setting, wait_ms, balance_grace_period=now.grace_period)
             stages.append([*balance, sooner])
-    yield Lever(len(stages), stages.__getitem__)
+    yield Adjustment(len(stages), stages.__getitem__)
     for rival in rivals:
         if exposed := list(_exposed(rival.queue)):
             yield switch(*enable, *exposed)

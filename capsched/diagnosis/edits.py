@@ -75,19 +75,19 @@ class Edit:
 
 
 @frozen
-class Lever:
+class Adjustment:
     """`edits(step)` for each of `steps`, from the smallest change to the largest."""
 
     steps: int
     edits: Callable[[int], Sequence[Edit]]
 
 
-def over(values: Sequence[T], edit: Callable[[T], Edit]) -> Lever:
-    return Lever(len(values), lambda step: [edit(values[step])])
+def over(values: Sequence[T], edit: Callable[[T], Edit]) -> Adjustment:
+    return Adjustment(len(values), lambda step: [edit(values[step])])
 
 
-def switch(*changes: Edit) -> Lever:
-    return Lever(1 if changes else 0, lambda _: changes)
+def switch(*changes: Edit) -> Adjustment:
+    return Adjustment(1 if changes else 0, lambda _: changes)
 
 
 def of_field(

@@ -15,7 +15,7 @@ from capsched.model.errors import SubmissionRejected
 from capsched.model.reasons import Reason
 from capsched.queues.leaf import LeafQueue, leaf_of
 from capsched.queues.placement import place
-from capsched.queues.quota import LeafQuota
+from capsched.queues.usage import LeafUsage
 
 Identity = tuple[str, ...]  # equal for the same limit in two copies of a cluster
 
@@ -32,16 +32,16 @@ class Wait:
         return leaf_of(self.app)
 
     @property
-    def books(self) -> LeafQuota:
+    def usage(self) -> LeafUsage:
         """Its own leaf's, in the partition where it is stopped."""
-        return self.leaf.books[self.obstacle.quota.partition.index]
+        return self.leaf.usage(self.obstacle.usage.partition)
 
     @property
     def is_at_user_cap(self) -> bool:
         """At capacity × user-limit-factor, rather than at a share among users."""
         found = self.obstacle
         return found.code == reasons.USER_LIMIT and found.limit.equals(
-            gates.hard_cap(self.app, self.books)
+            gates.hard_cap(self.app, self.usage)
         )
 
     @property
@@ -49,7 +49,7 @@ class Wait:
         found = self.obstacle
         if found.code == reasons.NO_ROOM:
             return (found.code,)
-        return found.code, "cap" if self.is_at_user_cap else found.kind, found.quota.queue.path
+        return found.code, "cap" if self.is_at_user_cap else found.kind, found.usage.queue.path
 
 
 @frozen
@@ -91,7 +91,7 @@ def wait_of(engine: Engine, app: App) -> Wait | None:
 
 def first_in_line(wait: Wait) -> App | None:
     """Another application of its leaf that is served before it, and wants more."""
-    for other in wait.leaf.roster.everyone.items:
+    for other in wait.leaf.active.everyone.items:
         if other is wait.app:
             break
         if other.asks:

@@ -64,20 +64,20 @@ class Replica:
         for queue in tree.root.walk():
             queue.max_parallel_apps = -1
         for leaf in tree.leaves():
-            leaf.am_gate.unlimited = True
+            leaf.am_limits.unlimited = True
         self.engine.lifecycle.parallel.configure(
             evolve(tree.config, user_max_parallel_apps=None, named_user_max_parallel_apps={})
         )
 
     @contextmanager
     def _am_gates_shut(self) -> Iterator[None]:
-        percents = {leaf: leaf.am_gate.percents for leaf in self.engine.tree.leaves()}
+        percents = {leaf: leaf.am_limits.percents for leaf in self.engine.tree.leaves()}
         for leaf in percents:
-            leaf.am_gate.percents = [0.0] * len(leaf.books)
+            leaf.am_limits.percents = [0.0] * len(leaf.leaf_usages)
         yield
         for leaf, own in percents.items():
-            leaf.am_gate.percents = own
-            leaf.am_gate.update_limits(leaf.available)
+            leaf.am_limits.percents = own
+            leaf.am_limits.update_limits(leaf.available)
 
     def _recover(self, stage: int) -> None:
         for position, state in enumerate(self._states):
@@ -124,8 +124,8 @@ class Replica:
             shape = cluster.shape(wanted.resource)
             self._ask(Ask(app, cluster.serial(), shape, partition, wanted.priority), wanted)
         leaf = leaf_of(app)
-        leaf.roster.use_changed(app)
-        leaf.roster.rank_outdated()
+        leaf.active.use_changed(app)
+        leaf.active.rank_outdated()
         user = user_of(app)
         if state.is_asking:  # only a user with an active application can begin to
             leaf.users.count_applications(user, 0, 1)

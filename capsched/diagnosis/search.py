@@ -12,10 +12,10 @@ from typing import Final
 
 from attrs import evolve, frozen
 
+from capsched.diagnosis.adjustments import adjustments, turn_changers
 from capsched.diagnosis.arithmetic import headline
-from capsched.diagnosis.edits import Edit, Lever, edited, would_load
+from capsched.diagnosis.edits import Adjustment, Edit, edited, would_load
 from capsched.diagnosis.explanation import Effect, SettingChange, Suggestion
-from capsched.diagnosis.levers import levers, turn_changers
 from capsched.diagnosis.limits import Identity, Limit, Wait
 from capsched.diagnosis.trials import Outcome, Trials
 
@@ -26,7 +26,7 @@ _UNTOUCHED: Final = -1
 @frozen
 class _Move:
     limit: Limit
-    lever: Lever
+    adjustment: Adjustment
     step: int
 
 
@@ -52,7 +52,7 @@ def ways_to_an_earlier_turn(trials: Trials, wait: Wait, endings: int | None) -> 
 
 
 def _edits(moves: Iterable[_Move]) -> list[Edit]:
-    return [edit for move in moves if move.step >= 0 for edit in move.lever.edits(move.step)]
+    return [edit for move in moves if move.step >= 0 for edit in move.adjustment.edits(move.step)]
 
 
 def _is_past(outcome: Outcome, limits: set[Identity]) -> bool:
@@ -60,15 +60,17 @@ def _is_past(outcome: Outcome, limits: set[Identity]) -> bool:
 
 
 def _openings(trials: Trials, moves: list[_Move], limit: Limit) -> Iterator[tuple[_Move, Outcome]]:
-    """Each lever that gets past `limit` when it is opened as wide as a valid file allows."""
+    """Each adjustment that gets past `limit` when it is opened as wide as a valid file allows."""
     config = edited(trials.snapshot.config, _edits(moves))
     is_checked = would_load(config)  # queues rebuilt from a ResourceManager's replies may not
-    for lever in levers(limit):
+    for adjustment in adjustments(limit):
 
-        def is_invalid(step: int, lever: Lever = lever) -> bool:
-            return is_checked and not would_load(edited(config, lever.edits(step)))
+        def is_invalid(step: int, adjustment: Adjustment = adjustment) -> bool:
+            return is_checked and not would_load(edited(config, adjustment.edits(step)))
 
-        move = _Move(limit, lever, bisect_left(range(lever.steps), True, key=is_invalid) - 1)
+        move = _Move(
+            limit, adjustment, bisect_left(range(adjustment.steps), True, key=is_invalid) - 1
+        )
         if move.step != _UNTOUCHED:
             outcome = trials.run(_edits([*moves, move]))
             if _is_past(outcome, {limit.identity}):
@@ -96,7 +98,7 @@ def _smallest(trials: Trials, moves: list[_Move]) -> list[_Move]:
             outcome = trials.run(_edits(moves))
             return outcome.limit is None if must_start else _is_past(outcome, lifted)
 
-        # Most answers are near the start, and the first lever cannot be left untouched.
+        # Most answers are near the start, and the first adjustment cannot be left untouched.
         steps = range(_UNTOUCHED if index else 0, widest.step)
         spare = 0 if steps and is_enough(steps[0]) else bisect_left(steps, True, key=is_enough)
         moves[index] = evolve(widest, step=steps.start + spare)

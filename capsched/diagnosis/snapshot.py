@@ -132,5 +132,5 @@ def _request(ask: Ask) -> RequestState:
         relax_locality=places is None or places.relaxed,
         node_filter=ask.node_filter,
         may_preempt=ask.may_preempt,
-        reserved_on=tuple(reservation.node.name for reservation in ask.reservations),
+        reserved_on=tuple(reservation.node.name for reservation in ask.reserved_containers),
     )

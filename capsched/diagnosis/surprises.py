@@ -23,7 +23,7 @@ from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import RUNNING
-from capsched.queues.quota import LeafQuota, Quota
+from capsched.queues.usage import LeafUsage, QueueUsage
 
 # Stands in for nodes that are not given: so large that shares of it do not suffer from rounding.
 _VAST: Final = 10**9
@@ -65,16 +65,16 @@ class Review:
             yield from self._without_nodes(partition)
             return
         for queue in self._tree.root.walk():
-            quota = queue.quotas[partition.index]
+            usage = queue.usage(partition)
             if isinstance(queue, ParentQueue):
-                yield from self._over_promised(queue, quota)
-            elif isinstance(queue, LeafQueue) and quota.accessible:
-                yield from self._unreachable_maximum(queue, queue.books[partition.index])
-                yield from self._rounds_to_nothing(quota)
-                yield from self._one_application(queue, queue.books[partition.index])
+                yield from self._over_promised(queue, usage)
+            elif isinstance(queue, LeafQueue) and usage.accessible:
+                yield from self._unreachable_maximum(queue, queue.usage(partition))
+                yield from self._rounds_to_nothing(usage)
+                yield from self._one_application(queue, queue.usage(partition))
 
-    def _where(self, quota: Quota, *keys: str) -> Source | None:
-        queue, capacity = quota.queue, share_key(quota.partition.name, "capacity")
+    def _where(self, usage: QueueUsage, *keys: str) -> Source | None:
+        queue, capacity = usage.queue, share_key(usage.partition.name, "capacity")
         return where(self._config, queue.path, *keys, capacity, "queues") or where(
             self._config, queue.path.rpartition(".")[0], "queues"
         )
@@ -82,88 +82,88 @@ class Review:
     def _amount(self, amount: Vector) -> str:
         return in_words(self._cluster.catalog.resource(self._calculator.counted(amount)))
 
-    def _unreachable_maximum(self, leaf: LeafQueue, books: LeafQuota) -> Iterator[Problem]:
-        written, calculator = _written(books), self._calculator
+    def _unreachable_maximum(self, leaf: LeafQueue, usage: LeafUsage) -> Iterator[Problem]:
+        written, calculator = _written(usage), self._calculator
         is_absolute = isinstance(written.capacity, Mapping)
         if written.maximum is None or leaf.users.unlimited:
             return
         if not self._nodes and is_absolute != isinstance(written.maximum, Mapping):
             return
-        cap, total = calculator.round_up(books.user_cap), books.partition.total
-        reach = calculator.divide(total, cap.plus(calculator.step), books.maximum)
-        if not books.maximum.has_any() or not reach < 1 - _NEGLIGIBLE:
+        cap, total = calculator.round_up(usage.user_cap), usage.partition.total
+        reach = calculator.divide(total, cap.plus(calculator.step), usage.maximum)
+        if not usage.maximum.has_any() or not reach < 1 - _NEGLIGIBLE:
             return
         if self._nodes or is_absolute:
-            most, maximum = self._amount(cap), self._amount(books.maximum)
+            most, maximum = self._amount(cap), self._amount(usage.maximum)
         else:
             most = f"{calculator.ratio(cap, total) * 100:.4g}% of the cluster"
-            maximum = f"{books.maximum_share * 100:.4g}%"
-        needed = calculator.divide(total, books.maximum, books.capacity)
+            maximum = f"{usage.maximum_share * 100:.4g}%"
+        needed = calculator.divide(total, usage.maximum, usage.capacity)
         message = (
-            f"one user of {_named(books)} stops at {most} (capacity × user-limit-factor "
+            f"one user of {_named(usage)} stops at {most} (capacity × user-limit-factor "
             f"{leaf.users.factor:g}), short of its maximum of {maximum}; a factor of "
             f"{math.ceil(round(needed * 100, 1)) / 100:g} would reach that"
         )
-        keys = (settings.USER_LIMIT_FACTOR.key, share_key(books.partition.name, "maximum-capacity"))
-        yield Problem("unreachable-maximum", message, self._where(books, *keys))
+        keys = (settings.USER_LIMIT_FACTOR.key, share_key(usage.partition.name, "maximum-capacity"))
+        yield Problem("unreachable-maximum", message, self._where(usage, *keys))
 
-    def _one_application(self, leaf: LeafQueue, books: LeafQuota) -> Iterator[Problem]:
-        partition, gate = books.partition, leaf.am_gate
+    def _one_application(self, leaf: LeafQueue, usage: LeafUsage) -> Iterator[Problem]:
+        partition, gate = usage.partition, leaf.am_limits
         percent = gate.percents[partition.index]
-        if gate.unlimited or books.share == 0 or (percent > 0 and not self._nodes):
+        if gate.unlimited or usage.share == 0 or (percent > 0 and not self._nodes):
             return
         size, limit = self._cluster.shape(self._am).size, gate.user_limit(partition, 1.0)
         if self._calculator.fits(size.times(2), limit):
             return
-        who = "each user of " if self._calculator.fits(size.times(2), books.am_limit) else ""
+        who = "each user of " if self._calculator.fits(size.times(2), usage.am_limit) else ""
         message = (
-            f"{who}{_named(books)} runs one application at a time: maximum-am-resource-percent "
-            f"{percent:g} leaves {self._amount(limit if who else books.am_limit)} for AMs of "
+            f"{who}{_named(usage)} runs one application at a time: maximum-am-resource-percent "
+            f"{percent:g} leaves {self._amount(limit if who else usage.am_limit)} for AMs of "
             f"{self._amount(size)}"
         )
         key = settings.AM_PERCENT.key
         own = where(self._config, leaf.path, share_key(partition.name, key), key)
-        source = own or where(self._config, "", key) or self._where(books)
+        source = own or where(self._config, "", key) or self._where(usage)
         yield Problem("one-application", message, source)
 
-    def _rounds_to_nothing(self, quota: Quota) -> Iterator[Problem]:
-        if not self._nodes or not quota.share > 0 or quota.stated is not None:
+    def _rounds_to_nothing(self, usage: QueueUsage) -> Iterator[Problem]:
+        if not self._nodes or not usage.share > 0 or usage.stated is not None:
             return
         catalog, counted = self._cluster.catalog, self._calculator.counted
-        vectors = (counted(quota.partition.total), quota.capacity, self._cluster.minimum)
+        vectors = (counted(usage.partition.total), usage.capacity, self._cluster.minimum)
         columns = zip(catalog.names, *(each.values(catalog.width) for each in vectors), strict=True)
-        is_absolute = isinstance(_written(quota).capacity, Mapping)
+        is_absolute = isinstance(_written(usage).capacity, Mapping)
         for name, total, own, least in columns:
             if total and own < max(least, 1) and (least or not is_absolute):
                 mask = catalog.vector({name: 1000})
                 message = (
-                    f"the capacity of {_named(quota)}, {quota.share * 100:.4g}% of "
-                    f"{self._amount(quota.partition.total.only(mask))}, is "
-                    f"{self._amount(quota.capacity.only(mask))}: less than one container, so "
+                    f"the capacity of {_named(usage)}, {usage.share * 100:.4g}% of "
+                    f"{self._amount(usage.partition.total.only(mask))}, is "
+                    f"{self._amount(usage.capacity.only(mask))}: less than one container, so "
                     "whatever it runs counts as borrowed"
                 )
-                yield Problem("rounds-to-nothing", message, self._where(quota))
+                yield Problem("rounds-to-nothing", message, self._where(usage))
 
-    def _over_promised(self, parent: ParentQueue, quota: Quota) -> Iterator[Problem]:
-        children = [child.quotas[quota.partition.index] for child in parent.children]
+    def _over_promised(self, parent: ParentQueue, usage: QueueUsage) -> Iterator[Problem]:
+        children = [child.usage(usage.partition) for child in parent.children]
         promised, capacities = Vector(), [_written(child).capacity for child in children]
         for child in children:
             promised.add(child.configured_capacity)
         percent = sum(each.value for each in capacities if isinstance(each, Percent))
-        has = quota.capacity if self._nodes else quota.configured_capacity
-        excess = promised.minus(has).greatest(ZERO).only(quota.stated or promised)
+        has = usage.capacity if self._nodes else usage.configured_capacity
+        excess = promised.minus(has).greatest(ZERO).only(usage.stated or promised)
         if percent > 100 * (1 + _NEGLIGIBLE):
             figures = f"{percent:g}% of it"
         elif (self._nodes or has.has_any()) and self._calculator.has_any(excess):
             figures = f"{self._amount(promised.only(excess))} of {self._amount(has.only(excess))}"
         else:
             return
-        message = f"the children of {_named(quota)} are promised more than it has: {figures}"
-        yield Problem("over-promised", message, self._where(quota))
+        message = f"the children of {_named(usage)} are promised more than it has: {figures}"
+        yield Problem("over-promised", message, self._where(usage))
 
     def _without_nodes(self, partition: Partition) -> Iterator[Problem]:
-        quotas = [leaf.quotas[partition.index] for leaf in self._tree.leaves()]
-        sharers = [quota for quota in quotas if _written(quota).capacity not in (None, Percent(0))]
+        usages = [leaf.usage(partition) for leaf in self._tree.leaves()]
+        sharers = [usage for usage in usages if _written(usage).capacity not in (None, Percent(0))]
         if sharers:
             name = f"partition {partition.name}" if partition.name else "the default partition"
             message = (
@@ -173,19 +173,19 @@ class Review:
             yield Problem("no-nodes", message, self._where(sharers[0]))
 
     def _no_applications(self, leaf: LeafQueue) -> Iterator[Problem]:
-        is_known = self._nodes or not isinstance(_written(leaf.books[0]).capacity, Mapping)
+        is_known = self._nodes or not isinstance(_written(leaf.leaf_usages[0]).capacity, Mapping)
         is_meant = leaf.config.maximum_applications == 0 or leaf.state != RUNNING
         if leaf.max_applications_per_user == 0 and is_known and not is_meant:
             origin = (
                 f"{leaf.max_applications} × minimum-user-limit-percent × user-limit-factor"
                 if leaf.max_applications
-                else f"{leaf.books[0].share * 100:.4g}% of the cluster's maximum-applications"
+                else f"{leaf.leaf_usages[0].share * 100:.4g}% of the cluster's maximum-applications"
             )
             message = (
                 f"{leaf.path} rejects every application: {origin} rounds to none; "
                 "set maximum-applications on the queue"
             )
-            yield Problem("no-applications", message, self._where(leaf.books[0]))
+            yield Problem("no-applications", message, self._where(leaf.leaf_usages[0]))
 
     def _cores_ignored(self) -> Iterator[Problem]:
         if self._config.calculator != "default":
@@ -215,10 +215,10 @@ class Review:
     def _mentions_of_cores(self) -> Iterator[Source | None]:
         config = self._config
         for queue in self._tree.root.walk():
-            for quota in queue.quotas:
+            for usage in queue.usages:
                 # With deserved amounts, the reader has warned already.
-                if quota.configured_capacity.vcores and config.capacity_mode != "deserved":
-                    yield self._where(quota)
+                if usage.configured_capacity.vcores and config.capacity_mode != "deserved":
+                    yield self._where(usage)
         yield from (place[1] for (_, key), place in config.sources.items() if key.endswith(VCORES))
 
     def _balancing_in_vain(self) -> Iterator[Problem]:
@@ -252,12 +252,12 @@ class Review:
             yield Problem("allocation-above-nodes", message, source)
 
 
-def _written(quota: Quota) -> PartitionShare:
-    return quota.queue.config.shares.get(quota.partition.name, PartitionShare())
+def _written(usage: QueueUsage) -> PartitionShare:
+    return usage.queue.config.shares.get(usage.partition.name, PartitionShare())
 
 
-def _named(quota: Quota) -> str:
-    return f"{quota.queue.path}{in_partition(quota.partition.name)}"
+def _named(usage: QueueUsage) -> str:
+    return f"{usage.queue.path}{in_partition(usage.partition.name)}"
 
 
 def _vast_nodes(config: SchedulerConfig) -> tuple[NodeState, ...]:

@@ -18,7 +18,7 @@ from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import leaf_of
 
 if TYPE_CHECKING:
-    from capsched.handles.desk import Desk
+    from capsched.handles.context import Context
 
 logger = logging.getLogger("capsched")
 
@@ -55,10 +55,10 @@ class Request(Handle):
     def update(self, count: int) -> None:
         """Set how many are still to be granted; 0 cancels."""
         ask = self._ask
-        desk = self.application._live()
+        context = self.application._live()
         if ask.attempt != ask.app.attempt:
             raise InvalidCall(f"this request ended when {ask.app.name} was retried")
-        desk.changing().lifecycle.update(ask, arguments.whole("count", count, 0))
+        context.changing().lifecycle.update(ask, arguments.whole("count", count, 0))
 
     def __repr__(self) -> str:
         return f"<Request of {self._ask.app.name}: {self.pending} × {self.resource}>"
@@ -67,19 +67,19 @@ class Request(Handle):
 class Application(Handle):
     """One submission. It follows the scheduler's state, and stays readable after its end."""
 
-    __slots__ = ("__weakref__", "_app", "_desk")
+    __slots__ = ("__weakref__", "_app", "_context")
 
-    def __init__(self, desk: Desk, app: App) -> None:
-        self._desk = desk
+    def __init__(self, context: Context, app: App) -> None:
+        self._context = context
         self._app = app
 
-    def _live(self) -> Desk:
+    def _live(self) -> Context:
         if self._app.stage > ACTIVE:
             raise InvalidCall(f"{self.name} has ended")
-        return self._desk
+        return self._context
 
     def _resource(self, amount: Vector) -> Resource:
-        return self._desk.engine.cluster.catalog.resource(amount)
+        return self._context.engine.cluster.catalog.resource(amount)
 
     def request(
         self,
@@ -117,7 +117,7 @@ class Application(Handle):
         if on_nodes or on_racks:
             lifecycle.locate(ask, on_nodes or {}, on_racks or {}, bool(relax_locality))
         if node_filter is not None:
-            ask.node_filter = _Guarded(self._desk, node_filter)
+            ask.node_filter = _Guarded(self._context, node_filter)
         ask.may_preempt = bool(may_preempt)
         request = ask.handle = Request(ask)
         lifecycle.update(ask, count)
@@ -127,8 +127,8 @@ class Application(Handle):
         """Keep this application's tasks off some nodes or racks, or allow them again."""
         places = self._app.blacklist.union(arguments.texts("add", add))
         places = places.difference(arguments.texts("remove", remove))
-        desk = self._live()
-        desk.changing().lifecycle.blacklist(self._app, places)
+        context = self._live()
+        context.changing().lifecycle.blacklist(self._app, places)
 
     @property
     def name(self) -> str:
@@ -226,12 +226,12 @@ class Application(Handle):
     @property
     def reason(self) -> Reason | None:
         """Why it waits; None if it wants nothing."""
-        return waiting.reason(self._desk.engine, self._app)
+        return waiting.reason(self._context.engine, self._app)
 
     @property
     def reason_code(self) -> str | None:
         """`reason.code`, without the cost of the message."""
-        obstacle = waiting.obstacle(self._desk.engine, self._app)
+        obstacle = waiting.obstacle(self._context.engine, self._app)
         return None if obstacle is None else obstacle.code
 
     @property
@@ -254,14 +254,14 @@ class _Guarded:
     Equal filters stay equal, so that a search in vain is not repeated for each.
     """
 
-    def __init__(self, desk: Desk, node_filter: Callable[[str], bool]) -> None:
-        self._desk = desk
+    def __init__(self, context: Context, node_filter: Callable[[str], bool]) -> None:
+        self._context = context
         self._filter = node_filter
         self._key = node_filter if isinstance(node_filter, Hashable) else id(node_filter)
 
     def __call__(self, node: str) -> bool:
         try:
-            return bool(self._desk.consult(self._filter, node))
+            return bool(self._context.consult(self._filter, node))
         except Exception:
             logger.exception("a node_filter failed on node %s", node)
             return False

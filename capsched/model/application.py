@@ -44,7 +44,7 @@ class Shape:
 
 
 @final
-class Stake:
+class AppUsage:
     """One application's totals in one partition."""
 
     __slots__ = ("kind", "pending", "requested", "reserved", "used", "wanted")
@@ -77,7 +77,7 @@ class App(Ranked):
         self.owner: object = None  # its user's record in that queue
         self.stage = NOT_RUNNABLE
         self.asks: list[Ask] = []  # with containers outstanding, in the order they are served
-        self.stakes: tuple[Stake, ...] = (Stake(),)
+        self.usages: tuple[AppUsage, ...] = (AppUsage(),)
         self.containers: dict[Allocation, None] = {}
         self.running = 0  # containers other than the AM
         self.min_member = 0
@@ -104,7 +104,7 @@ class App(Ranked):
         self.am: Ask | None = None
         self.unmanaged_am = False  # it counts towards the AM limits, but runs elsewhere
         self.early_asks: list[Ask] = []  # made before the AM ran
-        self.reservations: dict[Allocation, None] = {}
+        self.reserved_containers: dict[Allocation, None] = {}
         self.preempted = 0
         self.hopeless_at = -1  # the state of the nodes on which the gang is known not to fit
 
@@ -113,10 +113,10 @@ class App(Ranked):
         self.ranked_demand = 0
         self.needs_ranking = False
 
-    def stake(self, partition: Partition) -> Stake:
-        while len(self.stakes) <= partition.index:
-            self.stakes += (Stake(),)
-        return self.stakes[partition.index]
+    def usage(self, partition: Partition) -> AppUsage:
+        while len(self.usages) <= partition.index:
+            self.usages += (AppUsage(),)
+        return self.usages[partition.index]
 
     @property
     def missing_members(self) -> int:
@@ -139,8 +139,8 @@ class App(Ranked):
 
     def total_used(self) -> Vector:
         total = Vector()
-        for stake in self.stakes:
-            total.add(stake.used)
+        for app_usage in self.usages:
+            total.add(app_usage.used)
         return total
 
 
@@ -173,7 +173,7 @@ class Ask:
         self.node_filter: Callable[[str], bool] | None = None
         self.opportunities = 0  # heartbeats passed up for locality
         self.missed_default_partition = 0
-        self.reservations: tuple[Allocation, ...] = ()
+        self.reserved_containers: tuple[Allocation, ...] = ()
         self.most_reservations = 0
         self.re_reservations = 0
 

@@ -26,7 +26,7 @@ class Node:
         self.held = ZERO  # kept for gangs and claims
         self.schedulable = True
         self.containers: dict[Allocation, None] = {}
-        self.reservation: Allocation | None = None
+        self.reserved_container: Allocation | None = None
         self.java_hash = node_hash(name)
         self.slot = -1
         self.stale = False  # in the partition's index
@@ -36,7 +36,7 @@ class Node:
         return self.free if self.held is ZERO else self.free.minus(self.held)
 
     def is_open(self) -> bool:
-        return self.schedulable and self.reservation is None
+        return self.schedulable and self.reserved_container is None
 
     def changed(self) -> None:
         if not self.stale:

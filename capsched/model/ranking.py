@@ -73,7 +73,7 @@ class Ranking(Generic[T]):
 
 
 @final
-class Lane(Generic[T]):
+class Group(Generic[T]):
     """Items that one limit stops together, such as the applications of one user.
 
     Only its first item stands in `heads`, so parking it hides all of them at the cost of one.
@@ -118,7 +118,7 @@ class Lane(Generic[T]):
 @final
 @mypyc_attr(free_list_len=1)  # one is made and dropped for each leaf that is offered room
 class Turns(Generic[T]):
-    """A walk through the heads of lanes, merged in order with the followers that it is given."""
+    """A walk through the heads of groups, merged in order with the followers that it is given."""
 
     __slots__ = ("_followers", "_heads", "_index")
 

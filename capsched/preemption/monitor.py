@@ -69,7 +69,7 @@ class Monitor:
     def _may_have_work(self, settings: Preemption) -> bool:
         if self.warnings or self._claims:
             return True
-        roots = self._tree.root.quotas
+        roots = self._tree.root.usages
         if settings.policy == "proportional":  # it also takes back what is over a maximum
             return any(not root.used.is_zero() for root in roots)
         return any(root.ready.items for root in roots)
@@ -94,7 +94,7 @@ class Monitor:
             self._planned_at = cluster.version
             return []
         for container in list(self.warnings):
-            if not container.running and container.node.reservation is not container:
+            if not container.running and container.node.reserved_container is not container:
                 del self.warnings[container]
         self._set_claims(self._plan_claims(settings))
         verdicts = self._verdicts_of(self._claims, settings)
@@ -110,7 +110,7 @@ class Monitor:
         self._warn(verdicts)
         due = [c for c in due if self.warnings[c].deadline <= cluster.now] + self._due_for_claims()
         for reservation in reservations:
-            if reservation.node.reservation is reservation:
+            if reservation.node.reserved_container is reservation:
                 self._ledger.unreserve(reservation)
         taken = self._take(due)
         self._let_lapse(verdicts, claimed, settings)
@@ -118,7 +118,7 @@ class Monitor:
 
     def _plan_claims(self, settings: Preemption) -> list[Claim]:
         """Under the proportional policy too, a gang's minimum is a claim."""
-        roots, gangs_only = self._tree.root.quotas, settings.policy == "proportional"
+        roots, gangs_only = self._tree.root.usages, settings.policy == "proportional"
         if not any(root.ready.items for root in roots) or (gangs_only and not self._gangs.seen):
             return []
         standing = [c for c in self._claims if c.hold is not None and not c.hold.started]
@@ -176,7 +176,7 @@ class Monitor:
             verdict = self.warnings.pop(container)
             if container.running:
                 taken += self._ledger.take_away(container, "preempted", verdict)
-            elif container.node.reservation is container:
+            elif container.node.reserved_container is container:
                 self._ledger.unreserve(container)
         return taken
 

@@ -13,35 +13,35 @@ from capsched.config.schema import Capacity, PartitionShare, Percent, Weight
 from capsched.model.java import divide, float32, ratio32, round_half_up, to_long
 from capsched.model.quantity import UNITS
 from capsched.model.vector import UNLIMITED, ZERO, Vector, from_values
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 
 if TYPE_CHECKING:
     from capsched.queues.parent import ParentQueue
 
 Entry = int | Percent | Weight
-Children = list[tuple[Quota, PartitionShare]]
+Children = list[tuple[QueueUsage, PartitionShare]]
 
 
 def size_root(root: ParentQueue, mode: str) -> None:
-    for quota in root.quotas:
-        total = quota.partition.total
-        share = _share(quota, mode)
-        _reset(quota)
+    for usage in root.usages:
+        total = usage.partition.total
+        share = _share(usage, mode)
+        _reset(usage)
         if share is not None:
-            quota.share = quota.maximum_share = 1.0
-            quota.capacity = quota.maximum = total
+            usage.share = usage.maximum_share = 1.0
+            usage.capacity = usage.maximum = total
             if mode == "legacy":
-                quota.maximum_share = fraction(share.maximum, 1.0)
-                quota.configured_maximum = absolute(quota, share.maximum)
+                usage.maximum_share = fraction(share.maximum, 1.0)
+                usage.configured_maximum = absolute(usage, share.maximum)
             elif mode == "deserved":
-                quota.capacity = quota.maximum = _resolve(quota, share.maximum, total, total)
-                quota.capacity = quota.maximum = quota.maximum.least(total)
-        quota.ceiling = _ceiling(quota, total, None)
+                usage.capacity = usage.maximum = _resolve(usage, share.maximum, total, total)
+                usage.capacity = usage.maximum = usage.maximum.least(total)
+        usage.ceiling = _ceiling(usage, total, None)
 
 
 def size_children(parent: ParentQueue, mode: str) -> None:
-    for quota in parent.quotas:
-        everyone = [child.quotas[quota.partition.index] for child in parent.children]
+    for usage in parent.usages:
+        everyone = [child.usages[usage.partition.index] for child in parent.children]
         children: Children = []
         for child in everyone:
             capacity, maximum, share = child.capacity, child.maximum, _share(child, mode)
@@ -49,7 +49,7 @@ def size_children(parent: ParentQueue, mode: str) -> None:
             if mode == "vector" and (share is None or share.capacity is None):
                 child.capacity, child.maximum = capacity, maximum  # Hadoop passes over it
             if share is None:
-                child.ceiling = _ceiling(child, quota.maximum, None)
+                child.ceiling = _ceiling(child, usage.maximum, None)
                 continue
             children.append((child, share))
             entries = _entries(share.capacity)
@@ -57,32 +57,32 @@ def size_children(parent: ParentQueue, mode: str) -> None:
                 child.configured_capacity = absolute(child, entries)
                 child.stated = _stated(child, entries)
         if mode == "legacy":
-            _size_by_fractions(quota, children, _unmentioned(quota, everyone))
+            _size_by_fractions(usage, children, _unmentioned(usage, everyone))
         elif mode == "vector":
-            _size_by_vectors(quota, children, parent.is_managed)
+            _size_by_vectors(usage, children, parent.is_managed)
         else:
-            _size_by_deserved(quota, children)
+            _size_by_deserved(usage, children)
         for child, share in children:
-            child.ceiling = _ceiling(child, quota.maximum, share.maximum)
+            child.ceiling = _ceiling(child, usage.maximum, share.maximum)
 
 
-def _reset(quota: Quota) -> None:
-    quota.share = quota.maximum_share = 0.0
-    quota.capacity = quota.maximum = ZERO
-    quota.configured_capacity = quota.configured_maximum = ZERO
-    quota.stated, quota.is_absolute = None, False
+def _reset(usage: QueueUsage) -> None:
+    usage.share = usage.maximum_share = 0.0
+    usage.capacity = usage.maximum = ZERO
+    usage.configured_capacity = usage.configured_maximum = ZERO
+    usage.stated, usage.is_absolute = None, False
 
 
-def _share(quota: Quota, mode: str) -> PartitionShare | None:
+def _share(usage: QueueUsage, mode: str) -> PartitionShare | None:
     """In Hadoop a queue has nothing at all of a partition that its settings do not mention."""
-    queue = quota.queue
-    share = queue.config.shares.get(quota.partition.name)
+    queue = usage.queue
+    share = queue.config.shares.get(usage.partition.name)
     if share is None:
         return PartitionShare() if mode == "deserved" else None
     if mode == "vector" and queue.managed and share.maximum is None:
         share = PartitionShare(share.capacity, Percent(100.0))  # which may round down
-    if queue.managed and not (quota.follows_template and share.capacity is not None):
-        most = share.maximum if quota.idle_maximum is None else Percent(quota.idle_maximum)
+    if queue.managed and not (usage.follows_template and share.capacity is not None):
+        most = share.maximum if usage.idle_maximum is None else Percent(usage.idle_maximum)
         return PartitionShare(Percent(0.0), most)
     return share
 
@@ -116,27 +116,27 @@ def _amounts(capacity: Capacity | None) -> dict[str, int]:
     return {name: entry for name, entry in entries.items() if isinstance(entry, int)}
 
 
-def absolute(quota: Quota, capacity: Capacity | None, rest: Vector = ZERO) -> Vector:
+def absolute(usage: QueueUsage, capacity: Capacity | None, rest: Vector = ZERO) -> Vector:
     amounts = _amounts(capacity)
-    return quota.queue.cluster.catalog.vector(amounts, rest) if amounts else ZERO
+    return usage.queue.cluster.catalog.vector(amounts, rest) if amounts else ZERO
 
 
-def _stated(quota: Quota, capacity: Mapping[str, Entry]) -> Vector | None:
-    names = quota.queue.cluster.catalog.names
+def _stated(usage: QueueUsage, capacity: Mapping[str, Entry]) -> Vector | None:
+    names = usage.queue.cluster.catalog.names
     mask = [int(name in capacity) for name in names]
     return None if all(mask) or not any(mask) else from_values(mask)
 
 
-def _ceiling(quota: Quota, above: Vector, maximum: Capacity | None) -> Vector:
+def _ceiling(usage: QueueUsage, above: Vector, maximum: Capacity | None) -> Vector:
     """The maximum where it is this queue's own doing, and no limit where it is inherited."""
-    own, written, values = quota.maximum, absolute(quota, maximum), []
-    for index in range(quota.queue.cluster.catalog.width):
+    own, written, values = usage.maximum, absolute(usage, maximum), []
+    for index in range(usage.queue.cluster.catalog.width):
         amount = own.at(index)
         values.append(amount if amount < above.at(index) else written.at(index) or UNLIMITED)
     return from_values(values)
 
 
-def _derive_shares(child: Quota, parent: Quota, total: Vector) -> None:
+def _derive_shares(child: QueueUsage, parent: QueueUsage, total: Vector) -> None:
     calculator = child.calculator
     of_capacity = calculator.divide(total, child.capacity, parent.capacity)
     of_maximum = calculator.divide(total, child.maximum, parent.maximum)
@@ -149,7 +149,7 @@ def _derive_shares(child: Quota, parent: Quota, total: Vector) -> None:
 # Legacy queue mode: siblings are all percentages, all weights or all absolute.
 
 
-def _unmentioned(parent: Quota, children: list[Quota]) -> list[Quota]:
+def _unmentioned(parent: QueueUsage, children: list[QueueUsage]) -> list[QueueUsage]:
     """Auto-created queues that weigh 1 in a partition, though they get nothing there."""
     label = parent.partition.name
     if label not in parent.queue.config.shares:
@@ -157,7 +157,9 @@ def _unmentioned(parent: Quota, children: list[Quota]) -> list[Quota]:
     return [c for c in children if c.queue.dynamic and label not in c.queue.config.shares]
 
 
-def _size_by_fractions(parent: Quota, children: Children, unmentioned: list[Quota]) -> None:
+def _size_by_fractions(
+    parent: QueueUsage, children: Children, unmentioned: list[QueueUsage]
+) -> None:
     total = parent.partition.total
     weights, promised = float(len(unmentioned)), Vector()
     for child, share in children:
@@ -185,7 +187,9 @@ def _number(share: float) -> float:
     return 0.0 if math.isnan(share) else share
 
 
-def _size_absolutely(parent: Quota, child: Quota, share: PartitionShare, promised: Vector) -> None:
+def _size_absolutely(
+    parent: QueueUsage, child: QueueUsage, share: PartitionShare, promised: Vector
+) -> None:
     """Where the parent has less than its children were promised, all shrink in proportion."""
     calculator, cluster = child.calculator, child.queue.cluster
     child.capacity, child.is_absolute = child.configured_capacity, True
@@ -220,7 +224,7 @@ def _entry(capacity: Capacity | None, name: str, unit: int) -> tuple[type, float
     return type(entry), float32(entry.value)
 
 
-def _size_by_vectors(parent: Quota, children: Children, managed: bool) -> None:
+def _size_by_vectors(parent: QueueUsage, children: Children, managed: bool) -> None:
     catalog = parent.queue.cluster.catalog
     children = [(child, share) for child, share in children if share.capacity is not None]
     columns = [_Column(parent, children, index) for index in range(catalog.width)]
@@ -239,7 +243,7 @@ def _size_by_vectors(parent: Quota, children: Children, managed: bool) -> None:
 class _Column:
     """One resource of one parent, to be divided."""
 
-    def __init__(self, parent: Quota, children: Children, index: int) -> None:
+    def __init__(self, parent: QueueUsage, children: Children, index: int) -> None:
         catalog = parent.queue.cluster.catalog
         name, unit = catalog.names[index], catalog.millicores_per_unit if index == 1 else 1
         self._total = float(parent.partition.total.at(index))
@@ -305,9 +309,9 @@ def _vector_maximum(entry: tuple[type, float], total: float, above: float) -> fl
 # Deserved amounts: stated ones stand as written, and weights split what the parent has left.
 
 
-def _resolve(quota: Quota, capacity: Capacity | None, whole: Vector, rest: Vector) -> Vector:
+def _resolve(usage: QueueUsage, capacity: Capacity | None, whole: Vector, rest: Vector) -> Vector:
     """The amounts and percentages in `capacity`; what it leaves out comes from `rest`."""
-    catalog = quota.queue.cluster.catalog
+    catalog = usage.queue.cluster.catalog
     wholes = whole.values(catalog.width)
     values = catalog.vector(_amounts(capacity), rest).values(catalog.width)
     for index, name in enumerate(catalog.names):
@@ -322,7 +326,7 @@ def _weights(capacity: Capacity | None, names: list[str]) -> list[float]:
     return [entry.value if isinstance(entry, Weight) else 0.0 for entry in entries]
 
 
-def _size_by_deserved(parent: Quota, children: Children) -> None:
+def _size_by_deserved(parent: QueueUsage, children: Children) -> None:
     catalog, total = parent.queue.cluster.catalog, parent.partition.total
     left = parent.capacity.copy()
     for child, share in children:

@@ -13,13 +13,13 @@ from capsched.model.node import Partition
 from capsched.model.ranking import Turns
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import capacities, formulas
-from capsched.queues.activation import AmGate
+from capsched.queues.activation import AmLimits
+from capsched.queues.active import ActiveApplications
 from capsched.queues.ordering import FIFO, OrderingPolicy
 from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import AT_LIMIT, PASSED, RUNNING, STOPPED, USER_WAITS, Offer, Queue
-from capsched.queues.quota import LeafQuota, Quota
-from capsched.queues.roster import Roster
-from capsched.queues.users import Account, User, Users, user_of
+from capsched.queues.usage import LeafUsage, QueueUsage
+from capsched.queues.users import User, Users, UserUsage, user_of
 
 _AFTER_SIBLINGS: Final = 2**32
 
@@ -42,12 +42,12 @@ class LeafQueue(Queue):
         scheduler: SchedulerConfig,
     ) -> None:
         super().__init__(cluster, parent, config, inherited, scheduler)
-        self.books: tuple[LeafQuota, ...] = ()  # `quotas`, by their own type
+        self.leaf_usages: tuple[LeafUsage, ...] = ()  # `usages`, by their own type
         self.users = Users(cluster)
-        self.roster = Roster()
+        self.active = ActiveApplications()
         self.available = ZERO  # what it could have had when it was last offered room
         self._rotates_ties = False
-        self.am_gate = AmGate(cluster.calculator, self.users)
+        self.am_limits = AmLimits(cluster.calculator, self.users)
         self.pending_policy = FIFO
         self.members: dict[App, None] = {}
         self.max_applications = -1  # -1: no limit
@@ -73,9 +73,9 @@ class LeafQueue(Queue):
         self._rotates_ties = scheduler.rotate_ties
         self.maximum_allocation = dict(inherited.maximum_allocation)
         self._largest = self.cluster.maximum(self.maximum_allocation)
-        self.am_gate.unlimited = config.maximum_am_resource_percent is None
-        self.am_gate.percents = [self._am_percent(quota.partition) for quota in self.books]
-        self.am_gate.unpark_all()
+        self.am_limits.unlimited = config.maximum_am_resource_percent is None
+        self.am_limits.percents = [self._am_percent(usage.partition) for usage in self.leaf_usages]
+        self.am_limits.unpark_all()
 
     def _am_percent(self, partition: Partition) -> float:
         share = self.config.shares.get(partition.name)
@@ -85,18 +85,22 @@ class LeafQueue(Queue):
         return float32(1.0 if percent is None else percent)
 
     def set_ordering_policies(self, active: OrderingPolicy, pending: OrderingPolicy) -> None:
-        self.roster.set_policy(active)
+        self.active.set_policy(active)
         self.pending_policy = pending
-        for app in self.am_gate.applications():
+        for app in self.am_limits.applications():
             self.reorder(app)
 
-    def _new_quota(self, partition: Partition, above: Quota | None) -> Quota:
-        quota = LeafQuota(self, partition, above)
-        self.books = self.users.quotas = (*self.books, quota)
-        self.am_gate.percents.append(self._am_percent(partition))
+    def _new_usage(self, partition: Partition, above: QueueUsage | None) -> QueueUsage:
+        usage = LeafUsage(self, partition, above)
+        self.leaf_usages = self.users.usages = (*self.leaf_usages, usage)
+        self.am_limits.percents.append(self._am_percent(partition))
         for user in self.users.by_name.values():
-            self.users.open_accounts(user)
-        return quota
+            self.users.add_usages(user)
+        return usage
+
+    def usage(self, partition: Partition) -> LeafUsage:
+        self.catch_up()
+        return self.leaf_usages[partition.index]
 
     def largest_container(self) -> Vector:
         if len(self._largest.others) < self.cluster.catalog.width - 2:
@@ -108,13 +112,13 @@ class LeafQueue(Queue):
         self.refreshes += 1
         self.limit_applications()
         calculator = self.cluster.calculator
-        maximum = calculator.round_down(self.books[0].maximum)
+        maximum = calculator.round_down(self.leaf_usages[0].maximum)
         self.available = calculator.lesser(self.cluster.total, maximum, self.spared)
         self.users.refresh()
         self.activate_applications()
         self.users.version += 1
-        if self.roster.everyone.items:
-            self.users.limit(self.books[0], False)
+        if self.active.everyone.items:
+            self.users.limit(self.leaf_usages[0], False)
 
     def limit_applications(self) -> None:
         most, users = self.config.maximum_applications, self.users
@@ -136,8 +140,8 @@ class LeafQueue(Queue):
             or (limits[1] is not None and not capacities.is_absolute(own[""].capacity))
         ):
             return base
-        named = [quota for quota in self.quotas if quota.partition.name in own]
-        return max([formulas.applications_by_share(base, quota.share) for quota in named])
+        named = [usage for usage in self.usages if usage.partition.name in own]
+        return max([formulas.applications_by_share(base, usage.share) for usage in named])
 
     # Applications
 
@@ -159,20 +163,20 @@ class LeafQueue(Queue):
             return
         app.stage = PENDING
         self.pending_policy.rank(app)
-        self.am_gate.add(app, am)
+        self.am_limits.add(app, am)
         if self.cluster.calculator.has_any(self.cluster.total):
             self.activate_applications()
 
     def activate_applications(self) -> None:
-        self.am_gate.update_limits(self.available)
-        if self.am_gate.count:
-            for app in self.am_gate.admit():
+        self.am_limits.update_limits(self.available)
+        if self.am_limits.count:
+            for app in self.am_limits.admit():
                 self._activate(app, user_of(app))
 
     def _activate(self, app: App, user: User) -> None:
         self._count(user, 0, -1, 1)
         app.stage, app.active_since = ACTIVE, self.refreshes
-        self.roster.add(app)
+        self.active.add(app)
         if app.am is None and app.asks:  # it has no AM to ask again now that it counts
             self.users.starts_asking(user, app)
         self.cluster.version += 1
@@ -181,12 +185,12 @@ class LeafQueue(Queue):
     def finish_application_attempt(self, app: App) -> None:
         user, am = user_of(app), app.am
         if app.stage == ACTIVE:
-            self.roster.remove(app)
+            self.active.remove(app)
             self._count(user, -1, 0, -1)
             if am is not None:
-                self.am_gate.charge(user, am, -1)
+                self.am_limits.charge(user, am, -1)
         elif app.stage == PENDING and am is not None:
-            self.am_gate.remove(app, am)
+            self.am_limits.remove(app, am)
             self._count(user, -1, -1, 0)
         app.stage = NOT_RUNNABLE
         self.activate_applications()
@@ -213,176 +217,182 @@ class LeafQueue(Queue):
     def reorder(self, app: App) -> None:
         """Put an application where its priority now belongs."""
         if app.stage == ACTIVE:
-            self.roster.rerank(app)
+            self.active.rerank(app)
         elif app.stage == PENDING and app.am is not None:
-            self.am_gate.remove(app, app.am)
+            self.am_limits.remove(app, app.am)
             self.pending_policy.rank(app)
-            self.am_gate.add(app, app.am)
+            self.am_limits.add(app, app.am)
 
     # Demand and use
 
     def change_demand(self, ask: Ask, containers: int) -> None:
         app, index = ask.app, ask.partition.index
-        stake = app.stake(ask.partition)
-        asked_before = stake.wanted > 0
-        stake.wanted += containers
-        stake.pending.add_times(ask.size, containers)
-        if app.stage == ACTIVE and asked_before != (stake.wanted > 0):
-            self.roster.set_asking(app, index, not asked_before)
+        app_usage = app.usage(ask.partition)
+        asked_before = app_usage.wanted > 0
+        app_usage.wanted += containers
+        app_usage.pending.add_times(ask.size, containers)
+        if app.stage == ACTIVE and asked_before != (app_usage.wanted > 0):
+            self.active.set_asking(app, index, not asked_before)
         self.count_demand(ask, containers)
 
     def count_demand(self, ask: Ask, containers: int) -> None:
-        quota = self.books[ask.partition.index]
-        quota.wanted += containers
-        quota.pending.add_times(ask.size, containers)
-        if quota.wanted > 0:
-            quota.enlist()
-        elif quota.listed:
-            quota.delist()
+        usage = self.leaf_usages[ask.partition.index]
+        usage.wanted += containers
+        usage.pending.add_times(ask.size, containers)
+        if usage.wanted > 0:
+            usage.enlist()
+        elif usage.listed:
+            usage.delist()
 
     def allocate_resource(self, user: User, partition: Partition, size: Vector) -> None:
-        self.books[partition.index].charge(size, 1)
+        self.leaf_usages[partition.index].charge(size, 1)
         if self._rotates_ties:
-            self.books[partition.index].go_last(_AFTER_SIBLINGS + self.cluster.serial())
+            self.leaf_usages[partition.index].go_last(_AFTER_SIBLINGS + self.cluster.serial())
         self.users.charge(user, partition, size, 1)
 
     def completed_container(self, user: User, partition: Partition, size: Vector) -> None:
-        self.books[partition.index].charge(size, -1)
+        self.leaf_usages[partition.index].charge(size, -1)
         self.users.charge(user, partition, size, -1)
 
     def count_reservation(self, user: User, partition: Partition, size: Vector, sign: int) -> None:
-        user.reservations += sign
-        quota: Quota | None = self.books[partition.index]
-        while quota is not None:
-            quota.reserved.add_times(size, sign)
-            quota = quota.parent
+        user.reserved_containers += sign
+        usage: QueueUsage | None = self.leaf_usages[partition.index]
+        while usage is not None:
+            usage.reserved.add_times(size, sign)
+            usage = usage.parent
 
     # Limits
 
     def compute_user_limit(self, user: User, partition: Partition) -> Vector:
-        return self.users.weighted(self.users.peek_limit(self.books[partition.index]), user)
+        return self.users.weighted(self.users.peek_limit(self.leaf_usages[partition.index]), user)
 
     def headroom(self, app: App) -> Vector:
         """What the application may still take, over the partitions that it has asked for."""
         user, total = user_of(app), Vector()
-        for quota in self.requested_books(app):
-            partition = quota.partition
-            limit = self.available if partition.index == 0 else quota.maximum
-            used = user.accounts[partition.index].used
+        for usage in self.requested_usages(app):
+            partition = usage.partition
+            limit = self.available if partition.index == 0 else usage.maximum
+            used = user.usages[partition.index].used
             total.add(
                 formulas.headroom(
                     self.cluster.calculator,
                     partition.total,
                     formulas.remaining(self.compute_user_limit(user, partition), used),
-                    formulas.remaining(limit, quota.used),
-                    partition.total.minus(quota.path()[-1].used),
+                    formulas.remaining(limit, usage.used),
+                    partition.total.minus(usage.path()[-1].used),
                 )
             )
         return total
 
-    def requested_books(self, app: App) -> list[LeafQuota]:
-        stakes = app.stakes
-        requested = [self.books[index] for index in range(len(stakes)) if stakes[index].requested]
-        return requested or [self.books[0]]
+    def requested_usages(self, app: App) -> list[LeafUsage]:
+        usages = app.usages
+        requested = [
+            self.leaf_usages[index] for index in range(len(usages)) if usages[index].requested
+        ]
+        return requested or [self.leaf_usages[0]]
 
     # Choosing whose turn it is
 
-    def assign_containers(self, quota: Quota, limit: Vector, offer: Offer) -> int:
-        books = cast(LeafQuota, quota)
+    def assign_containers(self, usage: QueueUsage, limit: Vector, offer: Offer) -> int:
+        usage = cast(LeafUsage, usage)
         if self.runnable_applications == self.pending_applications:
             return PASSED  # none is active
         self.catch_up()
-        self.roster.rank_outdated()
+        self.active.rank_outdated()
         total, gauge = self.cluster.total, offer.gauge
-        own_limit = self.limit_under(books, limit, offer)
+        own_limit = self.limit_under(usage, limit, offer)
         stop_at: App | None = None
-        if gauge.reaches(total, books.used, own_limit):
-            stop_at = self._first_without_reservations(books, own_limit, offer)
-            if stop_at is self.roster.everyone.items[0]:
+        if gauge.reaches(total, usage.used, own_limit):
+            stop_at = self._first_without_reservations(usage, own_limit, offer)
+            if stop_at is self.active.everyone.items[0]:
                 return PASSED
-        self.available = gauge.lesser(total, gauge.round_down(self.books[0].maximum), limit)
+        self.available = gauge.lesser(total, gauge.round_down(self.leaf_usages[0].maximum), limit)
         user_limit = ZERO
         if not self.users.unlimited:
-            user_limit = self.users.limit(books, offer.borrowing_partition)
-        if offer.search >= 0 and books.passed_over == offer.search:
+            user_limit = self.users.limit(usage, offer.borrowing_partition)
+        if offer.search >= 0 and usage.passed_over == offer.search:
             return PASSED
-        headroom, books.blocker = own_limit.minus(books.used), None
-        outcome = self._offer_to_applications(books, headroom, user_limit, stop_at, offer)
+        headroom, usage.blocker = own_limit.minus(usage.used), None
+        outcome = self._offer_to_applications(usage, headroom, user_limit, stop_at, offer)
         if outcome == AT_LIMIT:
-            books.kept = headroom
+            usage.kept = headroom
         elif outcome == PASSED:
-            books.passed_over = offer.search
+            usage.passed_over = offer.search
         return outcome
 
     def _first_without_reservations(
-        self, books: LeafQuota, limit: Vector, offer: Offer
+        self, usage: LeafUsage, limit: Vector, offer: Offer
     ) -> App | None:
-        for app in self.roster.everyone.items:
-            if not self.could_unreserve_below(books, limit, app.stakes[0].reserved, offer):
+        for app in self.active.everyone.items:
+            if not self.could_unreserve_below(usage, limit, app.usages[0].reserved, offer):
                 return app
         return None
 
     def _offer_to_applications(
         self,
-        books: LeafQuota,
+        usage: LeafUsage,
         headroom: Vector,
         user_limit: Vector,
         stop_at: App | None,
         offer: Offer,
     ) -> int:
-        """Go through the users' lanes in the order of their applications."""
-        asked = self.books[0] if offer.borrowing_partition else books
+        """Go through the users' groups in the order of their applications."""
+        asked = self.leaf_usages[0] if offer.borrowing_partition else usage
         if asked.parked_users:
             self._unpark_users(asked, user_limit, offer)
         turns = Turns(asked.asking)
         waiting: list[User] | None = None  # for a gang of theirs
         while (app := turns.next()) is not None and (stop_at is None or app.precedes(stop_at)):
             user = user_of(app)
-            account = user.accounts[books.partition.index]
+            user_usage = user.usages[usage.partition.index]
             if waiting is not None and user in waiting:
                 continue
-            excess = self.user_excess(app, account, self.users.weighted(user_limit, user), offer)
+            excess = self.user_excess(app, user_usage, self.users.weighted(user_limit, user), offer)
             if excess is not None:
-                outcome = offer.try_application(app, books, headroom, excess)
+                outcome = offer.try_application(app, usage, headroom, excess)
                 if outcome == USER_WAITS:
                     waiting = [*(waiting or []), user]
                     continue
                 if outcome != PASSED:
                     return outcome
-            elif user.reservations == 0:  # the user's other applications are no better off
+            elif user.reserved_containers == 0:  # the user's other applications are no better off
                 if user.weight == 1.0 and not offer.borrowing_partition:
-                    self._park(account, offer)
+                    self._park(user_usage, offer)
                     turns.resume_after(app)
                 continue
-            kind: object = app.stakes[asked.partition.index].kind
+            kind: object = app.usages[asked.partition.index].kind
             if kind is None and not offer.only_for_gangs:  # else the rest would fare the same
-                turns.follow(user.accounts[asked.partition.index].lanes[kind].members.after(app))
+                turns.follow(user.usages[asked.partition.index].groups[kind].members.after(app))
         return PASSED
 
-    def user_excess(self, app: App, account: Account, limit: Vector, offer: Offer) -> Vector | None:
+    def user_excess(
+        self, app: App, user_usage: UserUsage, limit: Vector, offer: Offer
+    ) -> Vector | None:
         """None if the user limit stops the application, else how much it must unreserve first."""
-        if not self.users.exceeds(account.quota, account.used, limit):
+        if not self.users.exceeds(user_usage.leaf_usage, user_usage.used, limit):
             return ZERO
         # Hadoop looks at the default partition here, whichever one is on offer.
-        unreserved = account.user.accounts[0].used.minus(app.stakes[0].reserved)
-        if offer.continue_looking and not self.users.exceeds(account.quota, unreserved, limit):
-            return account.used.minus(limit)
+        unreserved = user_usage.user.usages[0].used.minus(app.usages[0].reserved)
+        if offer.continue_looking and not self.users.exceeds(
+            user_usage.leaf_usage, unreserved, limit
+        ):
+            return user_usage.used.minus(limit)
         return None
 
-    def _parking_share(self, account: Account, used: Vector) -> float:
-        stated = account.quota.stated
+    def _parking_share(self, user_usage: UserUsage, used: Vector) -> float:
+        stated = user_usage.leaf_usage.stated
         counted = used if stated is None else used.only(stated)
         return self.cluster.calculator.dominant_share(self.cluster.total, counted)
 
-    def _park(self, account: Account, offer: Offer) -> None:
-        share = self._parking_share(account, account.used)
+    def _park(self, user_usage: UserUsage, offer: Offer) -> None:
+        share = self._parking_share(user_usage, user_usage.used)
         if offer.continue_looking:
-            share = min(share, self._parking_share(account, account.user.accounts[0].used))
-        account.park(share)
+            share = min(share, self._parking_share(user_usage, user_usage.user.usages[0].used))
+        user_usage.park(share)
 
-    def _unpark_users(self, books: LeafQuota, limit: Vector, offer: Offer) -> None:
+    def _unpark_users(self, usage: LeafUsage, limit: Vector, offer: Offer) -> None:
         """Bring back the users whom the limit has caught up with."""
-        parked = books.parked.items
+        parked = usage.parked.items
         reach = self.cluster.calculator.dominant_share(self.cluster.total, limit)
         while parked and (offer.borrowing_partition or parked[0].load <= reach):
             parked[0].unpark()

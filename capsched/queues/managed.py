@@ -18,7 +18,7 @@ from capsched.queues.capacities import absolute, fraction
 from capsched.queues.leaf import LeafQueue, leaf_of
 from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import Queue
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 
 _SLACK: Final = float32(0.001)  # of the cluster, by which a parent may be overdrawn
 
@@ -32,12 +32,12 @@ class ManagedParent:
         self._template = creation.leaf.shares
         self._leaves = [child for child in parent.children if isinstance(child, LeafQueue)]
 
-    def _quota(self, queue: Queue, label: str) -> Quota:
-        return queue.quotas[queue.cluster.partitions[label].index]
+    def _usage(self, queue: Queue, label: str) -> QueueUsage:
+        return queue.usages[queue.cluster.partitions[label].index]
 
     def _measure_template(self, label: str) -> None:
         """Hadoop does so for each new leaf, and on a reload, against the parent as it was."""
-        parent, template = self._quota(self._parent, label), self._template[label]
+        parent, template = self._usage(self._parent, label), self._template[label]
         capacity, maximum = fraction(template.capacity, 0.0), fraction(template.maximum, 1.0)
         if not parent.configured_capacity.is_zero() and _names_resources(template):
             calculator, total = parent.calculator, self._parent.cluster.total
@@ -50,47 +50,47 @@ class ManagedParent:
 
     def _each(self, label: str, whole: float) -> float:
         """A leaf's share of the partition, where the parent's is `whole`."""
-        parent = self._quota(self._parent, label)
+        parent = self._usage(self._parent, label)
         parent.template_share = float32(parent.template_parts[0] * whole)
         return parent.template_share
 
     def _has_spare(self, label: str, whole: float) -> bool:
-        left = float32(whole - self._quota(self._parent, label).given_out)
+        left = float32(whole - self._usage(self._parent, label).given_out)
         return float32(left + _SLACK) >= self._each(label, whole)
 
-    def _set_entitled(self, quota: Quota, entitled: bool, whole: float) -> None:
-        label = quota.partition.name
-        parent, each = self._quota(self._parent, label), self._each(label, whole)
+    def _set_entitled(self, usage: QueueUsage, entitled: bool, whole: float) -> None:
+        label = usage.partition.name
+        parent, each = self._usage(self._parent, label), self._each(label, whole)
         parent.given_out = float32(parent.given_out + (each if entitled else -each))
-        quota.entitled, quota.idle_maximum = entitled, None
+        usage.entitled, usage.idle_maximum = entitled, None
 
     def would_overdraw(self) -> bool:
-        parent, given = self._parent.quotas[0], 0.0
+        parent, given = self._parent.usages[0], 0.0
         for leaf in self._leaves:
-            given = float32(given + leaf.quotas[0].share)
+            given = float32(given + leaf.usages[0].share)
         return float32(parent.template_share + given) > parent.share
 
     def welcome(self, leaf: Queue) -> None:
         for label in self._template:
             self._measure_template(label)
-            quota, whole = self._quota(leaf, label), self._quota(self._parent, label).share
-            quota.entitled = False
+            usage, whole = self._usage(leaf, label), self._usage(self._parent, label).share
+            usage.entitled = False
             if self._has_spare(label, whole):
-                self._set_entitled(quota, True, whole)
-            quota.follows_template = quota.entitled or self._mode == "vector"
+                self._set_entitled(usage, True, whole)
+            usage.follows_template = usage.entitled or self._mode == "vector"
 
     def start_over(self) -> None:
         """In a reload, before the tree is sized anew."""
         last = self._template.get(max(self._parent.cluster.partitions))
         for label, template in self._template.items():
             self._measure_template(label)
-            self._quota(self._parent, label).given_out = 0.0
+            self._usage(self._parent, label).given_out = 0.0
             for leaf in self._leaves:
-                quota = self._quota(leaf, label)
-                quota.entitled = False
-                quota.follows_template = self._mode == "legacy" and _names_resources(template)
+                usage = self._usage(leaf, label)
+                usage.entitled = False
+                usage.follows_template = self._mode == "legacy" and _names_resources(template)
                 if not label:  # Hadoop files each label's maximum here
-                    quota.idle_maximum = 100 * fraction(last.maximum, 1.0) if last else 0.0
+                    usage.idle_maximum = 100 * fraction(last.maximum, 1.0) if last else 0.0
             self._entitle_waiting(label, self._share_so_far(label))
 
     def _share_so_far(self, label: str) -> float:
@@ -99,21 +99,21 @@ class ManagedParent:
         for queue in self._parent.lineage()[-2::-1]:
             capacity = queue.config.shares.get(label, PartitionShare()).capacity
             weighs = self._mode == "legacy" and isinstance(capacity, Weight)
-            part = self._quota(queue, label).weight_part if weighs else fraction(capacity, 0.0)
+            part = self._usage(queue, label).weight_part if weighs else fraction(capacity, 0.0)
             whole = float32(part * whole)
         return whole
 
     def rebalance(self) -> None:
         """Move capacity from leaves without applications to those that have waited longest."""
         for label in self._template:
-            whole = self._quota(self._parent, label).share
+            whole = self._usage(self._parent, label).share
             for leaf in self._leaves:
-                quota = self._quota(leaf, label)
-                if quota.entitled and not leaf.members:
-                    self._set_entitled(quota, False, whole)
-                    quota.follows_template = self._mode == "vector"
-                    quota.capacity = quota.maximum = quota.configured_capacity = ZERO
-                    quota.share = quota.maximum_share = 0.0
+                usage = self._usage(leaf, label)
+                if usage.entitled and not leaf.members:
+                    self._set_entitled(usage, False, whole)
+                    usage.follows_template = self._mode == "vector"
+                    usage.capacity = usage.maximum = usage.configured_capacity = ZERO
+                    usage.share = usage.maximum_share = 0.0
             self._entitle_waiting(label, whole)
         self.resized()
 
@@ -121,47 +121,47 @@ class ManagedParent:
         self._parent.rank_children(False)
         for leaf in self._leaves:
             leaf.users.update_caps()
-            for quota in leaf.quotas:
-                quota.ceiling = quota.ceiling.least(quota.maximum)
+            for usage in leaf.usages:
+                usage.ceiling = usage.ceiling.least(usage.maximum)
 
     def _entitle_waiting(self, label: str, whole: float) -> None:
-        parent, template = self._quota(self._parent, label), self._template[label]
+        parent, template = self._usage(self._parent, label), self._template[label]
         share = self._each(label, whole)
         maximum_share = float32(parent.template_parts[1] * parent.maximum_share)
         runnable = [a for leaf in self._leaves for a in leaf.members if a.stage != NOT_RUNNABLE]
         for leaf in dict.fromkeys(leaf_of(a) for a in sorted(runnable, key=lambda a: a.number)):
-            quota = self._quota(leaf, label)
-            if quota.entitled or not (share > 0.0 and self._has_spare(label, whole)):
+            usage = self._usage(leaf, label)
+            if usage.entitled or not (share > 0.0 and self._has_spare(label, whole)):
                 continue
-            self._set_entitled(quota, True, whole)
-            quota.share = share
-            quota.maximum_share = 0.0 if math.isnan(maximum_share) else maximum_share
-            total = quota.partition.total
-            quota.maximum = quota.ceiling = total.scaled(quota.maximum_share)
-            quota.capacity = total.scaled(share)
+            self._set_entitled(usage, True, whole)
+            usage.share = share
+            usage.maximum_share = 0.0 if math.isnan(maximum_share) else maximum_share
+            total = usage.partition.total
+            usage.maximum = usage.ceiling = total.scaled(usage.maximum_share)
+            usage.capacity = total.scaled(share)
             if _names_resources(template):
-                quota.capacity = absolute(quota, template.capacity)
+                usage.capacity = absolute(usage, template.capacity)
             if self._mode == "vector" or not _names_resources(template):
-                quota.follows_template = True
+                usage.follows_template = True
 
 
 class Undo:
     """What trying out a leaf changes in a managed parent, which sizing anew would not restore."""
 
     def __init__(self, parent: ParentQueue) -> None:
-        self._given = [(q, q.given_out, q.template_parts, q.template_share) for q in parent.quotas]
+        self._given = [(q, q.given_out, q.template_parts, q.template_share) for q in parent.usages]
         self._sizes = [
             (q, q.capacity, q.maximum, q.ceiling, q.configured_capacity, q.share, q.maximum_share)
             for child in parent.children
-            for q in child.quotas
+            for q in child.usages
         ]
 
     def restore(self) -> None:
-        for quota, given_out, parts, each in self._given:
-            quota.given_out, quota.template_parts, quota.template_share = given_out, parts, each
-        for quota, capacity, maximum, ceiling, configured, share, most in self._sizes:
-            quota.capacity, quota.maximum, quota.ceiling = capacity, maximum, ceiling
-            quota.configured_capacity, quota.share, quota.maximum_share = configured, share, most
+        for usage, given_out, parts, each in self._given:
+            usage.given_out, usage.template_parts, usage.template_share = given_out, parts, each
+        for usage, capacity, maximum, ceiling, configured, share, most in self._sizes:
+            usage.capacity, usage.maximum, usage.ceiling = capacity, maximum, ceiling
+            usage.configured_capacity, usage.share, usage.maximum_share = configured, share, most
 
 
 def _names_resources(template: PartitionShare) -> bool:

@@ -6,7 +6,7 @@ from typing import final
 
 from capsched.config.schema import SchedulerConfig
 from capsched.model.application import App
-from capsched.model.ranking import Lane, Ranking
+from capsched.model.ranking import Group, Ranking
 from capsched.queues.leaf import leaf_of
 from capsched.queues.queue import Queue
 
@@ -20,7 +20,7 @@ class ParallelLimits:
         self._default = -1
         self._named: dict[str, int] = {}
         self._heads: Ranking[App] = Ranking()
-        self._lanes: dict[tuple[str, str], Lane[App]] = {}
+        self._groups: dict[tuple[str, str], Group[App]] = {}
 
     def configure(self, config: SchedulerConfig) -> None:
         limit = config.user_max_parallel_apps
@@ -49,9 +49,9 @@ class ParallelLimits:
             return
         app.tier, app.load, app.custom, app.serial = 0, 0.0, None, app.attempt
         key = (app.queue.path, app.user)
-        if key not in self._lanes:
-            self._lanes[key] = Lane(self._heads)
-        self._lanes[key].add(app)
+        if key not in self._groups:
+            self._groups[key] = Group(self._heads)
+        self._groups[key].add(app)
 
     def leave(self, app: App, runnable: bool) -> None:
         if runnable:
@@ -60,9 +60,9 @@ class ParallelLimits:
                 del self.runnable[app.user]
             return
         key = (app.queue.path, app.user)
-        self._lanes[key].remove(app)
-        if not self._lanes[key].members.items:
-            del self._lanes[key]
+        self._groups[key].remove(app)
+        if not self._groups[key].members.items:
+            del self._groups[key]
 
     def wake(self) -> None:
         """Make runnable all that now may be."""

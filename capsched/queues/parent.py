@@ -12,7 +12,7 @@ from capsched.model.ranking import Ranking
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import capacities
 from capsched.queues.queue import AT_LIMIT, PASSED, PROPOSED, Offer, Queue
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 
 
 @final
@@ -48,11 +48,11 @@ class ParentQueue(Queue):
         """Size the children. Each does the rest when it is next needed."""
         super().update_cluster_resource()
         self.size_children()
-        total, calculator, own = self.cluster.total, self.cluster.calculator, self.quotas[0]
+        total, calculator, own = self.cluster.total, self.cluster.calculator, self.usages[0]
         limit = total if self.parent is None else self.spared
         spare = calculator.lesser(total, limit, own.maximum).minus(own.used)
         for child in self.children:
-            child.spared = calculator.round_down(spare.plus(child.quotas[0].used))
+            child.spared = calculator.round_down(spare.plus(child.usages[0].used))
 
     def size_children(self) -> None:
         mode = self.scheduler.capacity_mode
@@ -61,17 +61,17 @@ class ParentQueue(Queue):
         capacities.size_children(self, mode)
         self.rank_children(mode == "deserved")
 
-    def assign_containers(self, quota: Quota, limit: Vector, offer: Offer) -> int:
+    def assign_containers(self, usage: QueueUsage, limit: Vector, offer: Offer) -> int:
         self.catch_up()
         total, gauge = self.cluster.total, offer.gauge
-        own_limit = self.limit_under(quota, limit, offer)
-        if gauge.reaches(total, quota.used, own_limit) and not self.could_unreserve_below(
-            quota, own_limit, self._reserved_by_default(), offer
+        own_limit = self.limit_under(usage, limit, offer)
+        if gauge.reaches(total, usage.used, own_limit) and not self.could_unreserve_below(
+            usage, own_limit, self._reserved_by_default(), offer
         ):
             return PASSED
-        spare = gauge.lesser(total, limit, quota.maximum).minus(quota.used)
-        outcome, quota.kept = PASSED, ZERO
-        children = self._borrowers(quota) if offer.borrowing_partition else quota.ready.items
+        spare = gauge.lesser(total, limit, usage.maximum).minus(usage.used)
+        outcome, usage.kept = PASSED, ZERO
+        children = self._borrowers(usage) if offer.borrowing_partition else usage.ready.items
         for child in children:
             if not (child.accessible or offer.borrowing_partition):
                 continue
@@ -83,20 +83,20 @@ class ParentQueue(Queue):
                 # Better served siblings must not take what this child is saving up.
                 outcome = AT_LIMIT
                 kept = gauge.greater(total, child.kept, ZERO)
-                quota.kept = quota.kept.plus(kept)
+                usage.kept = usage.kept.plus(kept)
                 spare.subtract(kept)
         return outcome
 
     def _reserved_by_default(self) -> Vector:
         """Hadoop takes this from its metrics, which know only memory and cores."""
-        reserved = self.quotas[0].reserved
+        reserved = self.usages[0].reserved
         return Vector(reserved.memory, reserved.vcores)
 
-    def _borrowers(self, quota: Quota) -> list[Quota]:
+    def _borrowers(self, usage: QueueUsage) -> list[QueueUsage]:
         """The children that want the default partition, by their standing in another."""
-        ranking: Ranking[Quota] = Ranking()
-        for wanting in self.quotas[0].ready.items:
-            child = wanting.queue.quotas[quota.partition.index]
+        ranking: Ranking[QueueUsage] = Ranking()
+        for wanting in self.usages[0].ready.items:
+            child = wanting.queue.usages[usage.partition.index]
             child.rank()
             ranking.add(child)
         return ranking.items
@@ -104,19 +104,19 @@ class ParentQueue(Queue):
     def rank_children(self, by_resource: bool) -> None:
         """Order the children afresh. Among equals the larger goes first, then the earlier."""
         by_priority = self.inherited.respects_priority
-        for quota in self.quotas:
-            children = [child.quotas[quota.partition.index] for child in self.children]
+        for usage in self.usages:
+            children = [child.usages[usage.partition.index] for child in self.children]
             if not by_resource:
                 children.sort(key=cmp_to_key(_larger_first))
-            quota.ready = Ranking()
+            usage.ready = Ranking()
             for serial, child in enumerate(children):
                 priority = child.queue.config.priority if by_priority else None
                 child.prepare_rank(serial, priority, by_resource)
                 if child.listed:
-                    quota.ready.add(child)
+                    usage.ready.add(child)
 
 
-def _larger_first(left: Quota, right: Quota) -> int:
+def _larger_first(left: QueueUsage, right: QueueUsage) -> int:
     if left.configured_capacity.is_zero() or right.configured_capacity.is_zero():
         return int(left.share < right.share) - int(left.share > right.share)
     width = left.queue.cluster.catalog.width

@@ -12,7 +12,7 @@ from capsched.model.cluster import Cluster
 from capsched.model.node import Partition
 from capsched.model.ranking import Ranked
 from capsched.model.vector import ZERO, Vector
-from capsched.queues.quota import LeafQuota, Quota
+from capsched.queues.usage import LeafUsage, QueueUsage
 
 if TYPE_CHECKING:
     from capsched.queues.parent import ParentQueue
@@ -40,7 +40,7 @@ class Offer:
         self.only_for_gangs = False  # there is no room, but a gang may begin to hold some
         self.search = -1  # stays the same while room only shrinks; -1 if that is not known
 
-    def try_application(self, app: App, quota: LeafQuota, headroom: Vector, excess: Vector) -> int:
+    def try_application(self, app: App, usage: LeafUsage, headroom: Vector, excess: Vector) -> int:
         """`excess` is how much the application must unreserve to stay within its user's limit."""
         raise NotImplementedError
 
@@ -68,7 +68,7 @@ class Queue(Home):
         self.inherited = inherited
         self.scheduler = scheduler
         self.state = RUNNING
-        self.quotas: list[Quota] = []  # by partition
+        self.usages: list[QueueUsage] = []  # by partition
         self.spared = ZERO  # what its parent could spare of the default partition, in `layout`
 
         self.dynamic = False
@@ -88,8 +88,8 @@ class Queue(Home):
         self.scheduler = scheduler
         limit = config.max_parallel_apps
         self.max_parallel_apps = -1 if limit is None else limit
-        for quota in self.quotas:
-            quota.accessible = inherited.can_use(quota.partition.name)
+        for usage in self.usages:
+            usage.accessible = inherited.can_use(usage.partition.name)
 
     def catch_up(self) -> None:
         """Work the cluster's last change into this queue, and first into those above it.
@@ -106,14 +106,18 @@ class Queue(Home):
         """Follow the capacities that the parent has just given this queue."""
         self.layout = self.cluster.layout
 
-    def add_partition(self, partition: Partition) -> None:
-        above = None if self.parent is None else self.parent.quotas[partition.index]
-        quota = self._new_quota(partition, above)
-        quota.accessible = self.inherited.can_use(partition.name)
-        self.quotas.append(quota)
+    def usage(self, partition: Partition) -> QueueUsage:
+        self.catch_up()
+        return self.usages[partition.index]
 
-    def _new_quota(self, partition: Partition, above: Quota | None) -> Quota:
-        return Quota(self, partition, above)
+    def add_partition(self, partition: Partition) -> None:
+        above = None if self.parent is None else self.parent.usages[partition.index]
+        usage = self._new_usage(partition, above)
+        usage.accessible = self.inherited.can_use(partition.name)
+        self.usages.append(usage)
+
+    def _new_usage(self, partition: Partition, above: QueueUsage | None) -> QueueUsage:
+        return QueueUsage(self, partition, above)
 
     def lineage(self) -> list[Queue]:
         """From here to root."""
@@ -129,22 +133,22 @@ class Queue(Home):
     def stop(self) -> None:
         self.state = DRAINING if self.applications else STOPPED
 
-    def assign_containers(self, quota: Quota, limit: Vector, offer: Offer) -> int:
+    def assign_containers(self, usage: QueueUsage, limit: Vector, offer: Offer) -> int:
         """Find one container's worth of work, given the `limit` that the parent can spare."""
         raise NotImplementedError
 
-    def limit_under(self, quota: Quota, limit: Vector, offer: Offer) -> Vector:
+    def limit_under(self, usage: QueueUsage, limit: Vector, offer: Offer) -> Vector:
         if offer.borrowing_partition:
-            return quota.partition.total
-        return offer.gauge.lesser(self.cluster.total, quota.maximum, limit)
+            return usage.partition.total
+        return offer.gauge.lesser(self.cluster.total, usage.maximum, limit)
 
     def could_unreserve_below(
-        self, quota: Quota, limit: Vector, reserved: Vector, offer: Offer
+        self, usage: QueueUsage, limit: Vector, reserved: Vector, offer: Offer
     ) -> bool:
         """A queue at its limit may still trade a reservation for a container elsewhere."""
         total, gauge = self.cluster.total, offer.gauge
         return (
             offer.continue_looking
             and gauge.compare(total, reserved, ZERO) > 0
-            and not gauge.reaches(total, quota.used.minus(reserved), limit)
+            and not gauge.reaches(total, usage.used.minus(reserved), limit)
         )

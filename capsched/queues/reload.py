@@ -80,9 +80,9 @@ def _parent_obstacles(
         yield "auto-create-child-queue", "cannot change auto-create-child-queue.enabled"
     elif creation is not None and creation.fail_on_exceeding_parent_capacity:
         # Hadoop compares the leaves' shares of the parent with the parent's share of its own.
-        own, above_share = queue.quotas[0].share, queue.lineage()[1:2] or [queue]
-        given = sum([child.quotas[0].share for child in queue.children], 0.0)
-        if given * above_share[0].quotas[0].share > own * own * (1 + 1e-6):
+        own, above_share = queue.usages[0].share, queue.lineage()[1:2] or [queue]
+        given = sum([child.usages[0].share for child in queue.children], 0.0)
+        if given * above_share[0].usages[0].share > own * own * (1 + 1e-6):
             yield "capacity", "has given its leaves more than its own percentage"
     if scheduler.capacity_mode == "legacy" and _ends_mixed(queue.path, config):
         yield "queues", "cannot have both absolute and percentage children after a reload"

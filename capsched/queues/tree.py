@@ -74,7 +74,7 @@ class QueueTree:
     def configure(self, queue: Queue, config: QueueConfig) -> None:
         above = above_root(self.config) if queue.parent is None else queue.parent.inherited
         queue.reinitialize(config, inherit(config, above), self.config)
-        queue.quotas[0].guarantee = self.cluster.catalog.vector(config.guarantee)
+        queue.usages[0].guarantee = self.cluster.catalog.vector(config.guarantee)
         if config.guarantee:
             self.cluster.default_partition.has_guarantees = True
         if isinstance(queue, LeafQueue):
@@ -117,9 +117,9 @@ class QueueTree:
             known = catalog.width
             catalog.learn(resource)
             for queue in self.root.walk():
-                for quota in queue.quotas:
+                for usage in queue.usages:
                     unlimited = [UNLIMITED] * (catalog.width - known)
-                    quota.ceiling = from_values(quota.ceiling.values(known) + unlimited)
+                    usage.ceiling = from_values(usage.ceiling.values(known) + unlimited)
 
     def reconfigured(self) -> None:
         self.cluster.limit_containers(dict(self.config.maximum_allocation))
@@ -162,11 +162,11 @@ class QueueTree:
 
     def _recount_guarantees(self) -> None:
         if self.cluster.default_partition.has_guarantees:
-            quotas = [queue.quotas[0] for queue in self.root.walk()]
-            for quota in quotas:
-                quota.unlent = quota.unlent_below = ZERO
-            for quota in reversed(quotas):
-                quota.recount_unlent()
+            usages = [queue.usages[0] for queue in self.root.walk()]
+            for usage in usages:
+                usage.unlent = usage.unlent_below = ZERO
+            for usage in reversed(usages):
+                usage.recount_unlent()
 
 
 def _catch_up_pending(queue: Queue) -> None:

@@ -8,67 +8,67 @@ from capsched.model.application import App
 from capsched.model.cluster import Cluster
 from capsched.model.java import float32, in_hash_order
 from capsched.model.node import Partition
-from capsched.model.ranking import Lane, Ranked
+from capsched.model.ranking import Group, Ranked
 from capsched.model.vector import Vector
 from capsched.queues import formulas
-from capsched.queues.quota import LeafQuota
+from capsched.queues.usage import LeafUsage
 
 
 @final
-class Account(Ranked):
-    """One user's books in one partition. It is ranked only while it is parked."""
+class UserUsage(Ranked):
+    """One user's usage in one partition. It is ranked only while it is parked."""
 
-    def __init__(self, serial: int, user: User, quota: LeafQuota) -> None:
+    def __init__(self, serial: int, user: User, usage: LeafUsage) -> None:
         super().__init__(serial)
-        self.quota = quota
+        self.leaf_usage = usage
         self.used = Vector()  # with reservations
         self.ratio = 0.0
         self.parked = False
         self.user = user
         self.am_used = Vector()
-        self.lanes: dict[object, Lane[App]] = {}  # its asking applications, by `App.kind`
+        self.groups: dict[object, Group[App]] = {}  # its asking applications, by `App.kind`
 
     def enter(self, app: App, kind: object) -> None:
-        lane = self.lanes.get(kind)
-        if lane is None:
-            lane = self.lanes[kind] = Lane(self.quota.asking, self.parked)
-        lane.add(app)
+        group = self.groups.get(kind)
+        if group is None:
+            group = self.groups[kind] = Group(self.leaf_usage.asking, self.parked)
+        group.add(app)
 
     def leave(self, app: App, kind: object) -> None:
-        lane = self.lanes[kind]
-        lane.remove(app)
-        if kind is not None and not lane.members.items:
-            del self.lanes[kind]
+        group = self.groups[kind]
+        group.remove(app)
+        if kind is not None and not group.members.items:
+            del self.groups[kind]
 
     def park(self, share: float) -> None:
         if self.parked:
             return
         self.load, self.parked = share, True
-        self.quota.parked.add(self)
-        self.quota.parked_users += 1
-        for lane in self.lanes.values():
-            lane.park()
+        self.leaf_usage.parked.add(self)
+        self.leaf_usage.parked_users += 1
+        for group in self.groups.values():
+            group.park()
 
     def unpark(self) -> None:
         if self.parked:
             self.parked = False
-            self.quota.parked.remove(self)
-            self.quota.parked_users -= 1
-            for lane in self.lanes.values():
-                lane.unpark()
+            self.leaf_usage.parked.remove(self)
+            self.leaf_usage.parked_users -= 1
+            for group in self.groups.values():
+                group.unpark()
 
 
 @final
 class User:
     def __init__(self, name: str, weight: float) -> None:
         self.weight = weight
-        self.accounts: tuple[Account, ...] = ()  # by partition
+        self.usages: tuple[UserUsage, ...] = ()  # by partition
         self.active = False  # whether its use and weight count towards the share
         self.name = name
         self.applications = 0
         self.pending_applications = 0
         self.active_applications = 0
-        self.reservations = 0
+        self.reserved_containers = 0
 
     def only_waits(self) -> bool:
         return self.pending_applications > 0 and self.active_applications == 0
@@ -99,7 +99,7 @@ class Users:
         self.factor = 1.0
         self.weights: dict[str, float] = {}
 
-        self.quotas: tuple[LeafQuota, ...] = ()
+        self.usages: tuple[LeafUsage, ...] = ()
         self.by_name: dict[str, User] = {}
         self._in_hash_order: list[User] | None = None
         self.asking: dict[str, set[int]] = {}  # the applications that make each user active
@@ -122,20 +122,20 @@ class Users:
         if user is None:
             user = self.by_name[name] = User(name, self.weights.get(name, 1.0))
             self._in_hash_order = None
-            self.open_accounts(user)
+            self.add_usages(user)
         user.applications += 1
         return user
 
-    def open_accounts(self, user: User) -> None:
-        for quota in self.quotas[len(user.accounts) :]:
-            user.accounts += (Account(self._cluster.serial(), user, quota),)
+    def add_usages(self, user: User) -> None:
+        for usage in self.usages[len(user.usages) :]:
+            user.usages += (UserUsage(self._cluster.serial(), user, usage),)
 
     def leave(self, user: User) -> None:
         user.applications -= 1
         if user.applications == 0:
             self._count_as_active(user, False)
-            for account in user.accounts:
-                account.unpark()
+            for user_usage in user.usages:
+                user_usage.unpark()
             del self.by_name[user.name]
             self._in_hash_order = None
 
@@ -172,20 +172,20 @@ class Users:
             user.active = active
             sign = 1 if active else -1
             self.active_weight += sign * user.weight
-            for account in user.accounts:
-                account.quota.active_use.add_times(account.used, sign)
+            for user_usage in user.usages:
+                user_usage.leaf_usage.active_use.add_times(user_usage.used, sign)
 
     def charge(self, user: User, partition: Partition, size: Vector, sign: int) -> None:
-        account = user.accounts[partition.index]
-        quota = account.quota
-        account.used.add_times(size, sign)
+        user_usage = user.usages[partition.index]
+        usage = user_usage.leaf_usage
+        user_usage.used.add_times(size, sign)
         if user.active:
-            quota.active_use.add_times(size, sign)
-        ratio = self._calculator.ratio(account.used, partition.total)
-        quota.usage_ratio = float32(quota.usage_ratio + float32(ratio - account.ratio))
-        account.ratio = ratio
+            usage.active_use.add_times(size, sign)
+        ratio = self._calculator.ratio(user_usage.used, partition.total)
+        usage.usage_ratio = float32(usage.usage_ratio + float32(ratio - user_usage.ratio))
+        user_usage.ratio = ratio
         self.version += 1
-        for other in user.accounts:
+        for other in user.usages:
             other.unpark()
 
     def refresh(self) -> None:
@@ -194,83 +194,83 @@ class Users:
         if self._in_hash_order is None:  # the order of a sum decides how it rounds
             self._in_hash_order = [self.by_name[name] for name in in_hash_order(list(self.by_name))]
         self.update_caps()
-        for quota in self.quotas:
-            total = quota.partition.total
-            quota.usage_ratio = 0.0
+        for usage in self.usages:
+            total = usage.partition.total
+            usage.usage_ratio = 0.0
             for user in self._in_hash_order:
-                account = user.accounts[quota.partition.index]
-                account.ratio = calculator.ratio(account.used, total)
-                quota.usage_ratio = float32(quota.usage_ratio + account.ratio)
-                account.unpark()
+                user_usage = user.usages[usage.partition.index]
+                user_usage.ratio = calculator.ratio(user_usage.used, total)
+                usage.usage_ratio = float32(usage.usage_ratio + user_usage.ratio)
+                user_usage.unpark()
 
-    def _capacity(self, quota: LeafQuota) -> Vector:
+    def _capacity(self, usage: LeafUsage) -> Vector:
         if self.hadoop2:  # it rounds up to whole containers, and never to nothing
-            calculator, total = self._calculator, quota.partition.total
-            if quota.configured_capacity.is_zero():
-                capacity = calculator.scale_up(total, quota.share)
+            calculator, total = self._calculator, usage.partition.total
+            if usage.configured_capacity.is_zero():
+                capacity = calculator.scale_up(total, usage.share)
             else:
-                capacity = calculator.round_up(quota.capacity)
+                capacity = calculator.round_up(usage.capacity)
             return calculator.greater(total, capacity, calculator.step)
-        return quota.capacity
+        return usage.capacity
 
     def update_caps(self) -> None:
-        for quota in self.quotas:
-            total, capacity = quota.partition.total, self._capacity(quota)
-            quota.user_cap = formulas.user_cap(
-                self._calculator, total, capacity, quota.maximum, self.factor
+        for usage in self.usages:
+            total, capacity = usage.partition.total, self._capacity(usage)
+            usage.user_cap = formulas.user_cap(
+                self._calculator, total, capacity, usage.maximum, self.factor
             )
 
-    def current_capacity(self, quota: LeafQuota) -> Vector:
-        calculator, total = self._calculator, quota.partition.total
-        consumed = quota.used if self.hadoop2 else calculator.scale_up(total, quota.usage_ratio)
-        return formulas.current_capacity(calculator, total, self._capacity(quota), consumed)
+    def current_capacity(self, usage: LeafUsage) -> Vector:
+        calculator, total = self._calculator, usage.partition.total
+        consumed = usage.used if self.hadoop2 else calculator.scale_up(total, usage.usage_ratio)
+        return formulas.current_capacity(calculator, total, self._capacity(usage), consumed)
 
-    def share(self, quota: LeafQuota, current: Vector) -> Vector:
+    def share(self, usage: LeafUsage, current: Vector) -> Vector:
         calculator = self._calculator
         if self.hadoop2:
             return calculator.split(current, len(self.asking))
-        contested = quota.active_use.plus(calculator.step)
+        contested = usage.active_use.plus(calculator.step)
         return calculator.split_by_weight(contested, float32(self.active_weight))
 
-    def _compute_limit(self, quota: LeafQuota, cap: Vector) -> Vector:
-        current = self.current_capacity(quota)
-        share = self.share(quota, current)
-        total = quota.partition.total
+    def _compute_limit(self, usage: LeafUsage, cap: Vector) -> Vector:
+        current = self.current_capacity(usage)
+        share = self.share(usage, current)
+        total = usage.partition.total
         return formulas.user_limit(self._calculator, total, share, current, self.percent, cap)
 
-    def limit(self, quota: LeafQuota, borrowing_partition: bool) -> Vector:
+    def limit(self, usage: LeafUsage, borrowing_partition: bool) -> Vector:
         """The limit of a user of weight 1, as the scheduler reads it."""
         if borrowing_partition:
-            if quota.borrower_limit_version != self.version:
-                quota.borrower_limit = self._compute_limit(quota, quota.partition.total)
-                quota.borrower_limit_version = self.version
+            if usage.borrower_limit_version != self.version:
+                usage.borrower_limit = self._compute_limit(usage, usage.partition.total)
+                usage.borrower_limit_version = self.version
                 self._only_waiting_counted = self.only_waiting
-            return quota.borrower_limit
-        if quota.user_limit_version != self.version:
-            quota.user_limit = self._compute_limit(quota, quota.user_cap)
-            quota.user_limit_version = self.version
+            return usage.borrower_limit
+        if usage.user_limit_version != self.version:
+            usage.user_limit = self._compute_limit(usage, usage.user_cap)
+            usage.user_limit_version = self.version
             self._only_waiting_counted = self.only_waiting
-        return quota.user_limit
+        return usage.user_limit
 
-    def peek_limit(self, quota: LeafQuota) -> Vector:
+    def peek_limit(self, usage: LeafUsage) -> Vector:
         """The same limit for an onlooker, whose look must change nothing."""
         if self.unlimited:
-            return quota.maximum
-        if quota.user_limit_version == self.version:
-            return quota.user_limit
-        return self._compute_limit(quota, quota.user_cap)
+            return usage.maximum
+        if usage.user_limit_version == self.version:
+            return usage.user_limit
+        return self._compute_limit(usage, usage.user_cap)
 
-    def limit_among_all(self, quota: LeafQuota, live: bool) -> Vector:
+    def limit_among_all(self, usage: LeafUsage, live: bool) -> Vector:
         """The limit if every user, asking or not, took a share. Preemption aims for this one."""
-        if quota.common_limit_version == self.version:
-            return quota.common_limit
-        calculator, current = self._calculator, self.current_capacity(quota)
+        if usage.common_limit_version == self.version:
+            return usage.common_limit
+        calculator, current = self._calculator, self.current_capacity(usage)
         weight = float32(sum([user.weight for user in self.by_name.values()], 0.0))
         share = calculator.split_by_weight(current, weight)
-        total = quota.partition.total
-        limit = formulas.user_limit(calculator, total, share, current, self.percent, quota.user_cap)
+        total = usage.partition.total
+        limit = formulas.user_limit(calculator, total, share, current, self.percent, usage.user_cap)
         if live:
-            quota.common_limit, quota.common_limit_version = limit, self.version
+            usage.common_limit, usage.common_limit_version = limit, self.version
             self._only_waiting_counted = self.only_waiting
         return limit
 
@@ -279,22 +279,22 @@ class Users:
             return limit
         return self._calculator.scale_down(limit, user.weight)
 
-    def exceeds(self, quota: LeafQuota, used: Vector, limit: Vector) -> bool:
+    def exceeds(self, usage: LeafUsage, used: Vector, limit: Vector) -> bool:
         """Only more than the limit stops a user, so each may overshoot by one container."""
         if self.unlimited:
             return False
-        if quota.stated is not None:
-            used = used.only(quota.stated)
+        if usage.stated is not None:
+            used = used.only(usage.stated)
         return self._calculator.compare(self._cluster.total, used, limit) > 0
 
-    def am_capacity(self, quota: LeafQuota) -> Vector:
+    def am_capacity(self, usage: LeafUsage) -> Vector:
         """G for the AM limits, where a queue without capacity is not raised to m."""
-        return self._capacity(quota) if quota.share != 0.0 else quota.capacity
+        return self._capacity(usage) if usage.share != 0.0 else usage.capacity
 
-    def am_limit(self, quota: LeafQuota, am_percent: float, weight: float) -> Vector:
+    def am_limit(self, usage: LeafUsage, am_percent: float, weight: float) -> Vector:
         """min(up(G · the user's fraction), the queue's AM limit)."""
         calculator = self._calculator
         users = len(self.asking) + (0 if self.hadoop2 else self._only_waiting_counted)
         fraction = formulas.user_am_fraction(am_percent, self.percent, self.factor, users, weight)
-        limit = calculator.scale_up(self.am_capacity(quota), fraction)
-        return calculator.lesser(self._cluster.total, limit, quota.am_limit)
+        limit = calculator.scale_up(self.am_capacity(usage), fraction)
+        return calculator.lesser(self._cluster.total, limit, usage.am_limit)

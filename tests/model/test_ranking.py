@@ -1,10 +1,10 @@
-"""Rankings and lanes, against sorting from scratch."""
+"""Rankings and groups, against sorting from scratch."""
 
 import random
 
 import pytest
 
-from capsched.model.ranking import Lane, Ranked, Ranking
+from capsched.model.ranking import Group, Ranked, Ranking
 
 
 def key(item):
@@ -35,22 +35,22 @@ def test_a_ranking_stays_sorted_as_items_come_and_go(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_the_heads_are_the_first_of_each_lane_that_is_not_parked(seed):
     dice, heads, parked = random.Random(seed), Ranking(), set()
-    members = {Lane(heads): [] for _ in range(4)}
+    members = {Group(heads): [] for _ in range(4)}
     homes = [(Ranked(serial), dice.choice(list(members))) for serial in range(16)]
-    for item, lane in dice.choices(homes, k=300):
+    for item, group in dice.choices(homes, k=300):
         roll = dice.random()
         if roll < 0.15:
-            lane.park()
-            parked.add(lane)
+            group.park()
+            parked.add(group)
         elif roll < 0.4:
-            lane.unpark()
-            parked.discard(lane)
-        elif item in members[lane]:
-            lane.remove(item)
-            members[lane].remove(item)
+            group.unpark()
+            parked.discard(group)
+        elif item in members[group]:
+            group.remove(item)
+            members[group].remove(item)
         else:
             shuffle_key(item, dice)
-            lane.add(item)
-            members[lane].append(item)
+            group.add(item)
+            members[group].append(item)
         first = [min(own, key=key) for each, own in members.items() if own and each not in parked]
         assert heads.items == sorted(first, key=key)

@@ -228,7 +228,7 @@ class Player:
         self.engine.tree.settle()
         self.engine.cluster.now = call["now"] / 1000
         self.engine.monitor.run()
-        self.scheduler._desk.deliver()
+        self.scheduler._context.deliver()
 
     def manage_queues(self, call: Json) -> None:
         self.engine.tree.settle()
@@ -239,7 +239,7 @@ class Player:
         by_path = self.engine.tree.by_path
         for path in sorted(by_path, key=lambda path: [*path.split("."), "\uffff"]):
             self.engine.dynamic.remove_if_idle(by_path[path])
-        self.scheduler._desk.deliver()
+        self.scheduler._context.deliver()
 
     def checkpoint(self, call: Json) -> Json:
         self.scheduler.validate()

@@ -7,7 +7,7 @@ import pytest
 from capsched.model import vector
 from capsched.model.vector import Vector
 from capsched.queues import formulas
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 from tests.oracle.differential import compare, load
 
 RECORDS = load(Path(__file__).with_name("recorded.json.xz"))
@@ -27,9 +27,9 @@ def one_container_more(formula):
 
 
 def most_served_first(rank):
-    def wrong(quota):
-        rank(quota)
-        quota.load = -quota.load
+    def wrong(usage):
+        rank(usage)
+        usage.load = -usage.load
 
     return wrong
 
@@ -40,7 +40,7 @@ def most_served_first(rank):
     [
         (formulas, "user_limit", one_container_more),
         (formulas, "am_limit", one_container_more),
-        (Quota, "rank", most_served_first),
+        (QueueUsage, "rank", most_served_first),
     ],
 )
 def test_a_planted_fault_is_caught_by_the_decisions_alone(monkeypatch, owner, name, spoil):

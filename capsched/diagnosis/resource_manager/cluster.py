@@ -148,10 +148,10 @@ class ObservedCluster:
                     yield f"{path}: {what} is {theirs:.7g} in the ResourceManager, {ours:.7g} here"
 
     def _figures(self, shown: Document, leaf: LeafQueue) -> Iterator[tuple[str, float, float]]:
-        books, share = leaf.books[0], queues.by_partition(shown)[""]
+        usage, share = leaf.leaf_usages[0], queues.by_partition(shown)[""]
         for key, setting, ours in [
             ("userLimitFactor", settings.USER_LIMIT_FACTOR, leaf.users.factor),
-            ("configuredMaxAMResourceLimit", settings.AM_PERCENT, leaf.am_gate.percents[0]),
+            ("configuredMaxAMResourceLimit", settings.AM_PERCENT, leaf.am_limits.percents[0]),
             ("maxParallelApps", settings.PARALLEL_APPS, leaf.max_parallel_apps % 2**31),
         ]:
             yield setting.key, shown.number(key, ours), ours
@@ -161,10 +161,10 @@ class ObservedCluster:
             return
         if share.has("effectiveMinResource"):
             capacity, maximum = (share.resource(f"effective{k}Resource") for k in ("Min", "Max"))
-            yield "the capacity in MB", capacity.memory, books.capacity.memory
-            yield "the maximum in MB", maximum.memory, books.maximum.memory
+            yield "the capacity in MB", capacity.memory, usage.capacity.memory
+            yield "the maximum in MB", maximum.memory, usage.maximum.memory
         if self._replies.applications is not None:
-            yield "the memory in use", shown.resource("resourcesUsed").memory, books.used.memory
+            yield "the memory in use", shown.resource("resourcesUsed").memory, usage.used.memory
 
 
 def _users_at_their_limit(path: str, leaf: Document) -> Iterator[str]:

@@ -15,7 +15,7 @@ from capsched.preemption.verdict import Verdict
 from capsched.queues.formulas import remaining
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.ordering import Fair
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 from capsched.queues.users import user_of
 
 
@@ -57,7 +57,7 @@ class IntraQueue:
         self._share = share
         self._settings = settings
         self._selection = selection
-        self._partition = share.quota.partition
+        self._partition = share.usage.partition
         self._calculator = leaf.cluster.calculator
         self._limit_first = settings.intra_queue_order == "userlimit_first"
         self._apps: list[_App] = []  # the least deserving first
@@ -88,21 +88,21 @@ class IntraQueue:
 
     def _survey(self, apps: list[App], live: bool) -> list[_App]:
         leaf, partition = self._leaf, self._partition
-        limit = leaf.users.limit_among_all(leaf.books[partition.index], live)
+        limit = leaf.users.limit_among_all(leaf.usage(partition), live)
         users: dict[str, _User] = {}
         surveyed: dict[App, _App] = {}
         for app in apps:
             if app.user not in users:
                 user = user_of(app)
-                account = user.accounts[partition.index]
+                user_usage = user.usages[partition.index]
                 own = self._limits[app.user] = leaf.users.weighted(limit, user)
-                users[app.user] = _User(account.used, account.am_used, own)
-            stake, am = app.stake(partition), ZERO
+                users[app.user] = _User(user_usage.used, user_usage.am_used, own)
+            app_usage, am = app.usage(partition), ZERO
             if app.am is not None and app.am.partition is partition and not app.awaits_am:
                 am = app.am.charge.size
             waits_whole = app.missing_members > 0 and not app.awaits_am
-            pending = ZERO if waits_whole else stake.pending
-            surveyed[app] = _App(app, users[app.user], stake.used, am, pending)
+            pending = ZERO if waits_whole else app_usage.pending
+            surveyed[app] = _App(app, users[app.user], app_usage.used, am, pending)
         for container in self._selection.chosen:
             if container.app in surveyed and container.ask.partition is partition:
                 surveyed[container.app].chosen.add(container.size)
@@ -110,7 +110,7 @@ class IntraQueue:
 
     def _more_deserving_first(self, left: _App, right: _App) -> int:
         by_number = left.app.number - right.app.number
-        if not (self._limit_first and isinstance(self._leaf.roster.policy, Fair)):
+        if not (self._limit_first and isinstance(self._leaf.active.policy, Fair)):
             return right.app.priority - left.app.priority or by_number
         if left.user is right.user:
             return -1 if _fair_rank(left.app) < _fair_rank(right.app) else 1
@@ -120,8 +120,8 @@ class IntraQueue:
 
     def _assign_ideals(self, ranked: list[_App]) -> None:
         """Hand out what the queue keeps, in order, up to each user's limit."""
-        books = self._leaf.books[self._partition.index]
-        left = self._share.used.minus(self._share.to_obtain).minus(books.am_used)
+        usage = self._leaf.usage(self._partition)
+        left = self._share.used.minus(self._share.to_obtain).minus(usage.am_used)
         conservative = self._settings.intra_queue_conservative_drf
         for entry in ranked:
             user = entry.user
@@ -183,7 +183,7 @@ class IntraQueue:
             if self._calculator.compare(self._partition.total, entry.gives, container.size) > 0:
                 entry.gives = entry.gives.minus(container.size)
 
-    def take(self, plans: dict[Quota, IntraQueue]) -> None:
+    def take(self, plans: dict[QueueUsage, IntraQueue]) -> None:
         total = Vector()
         for entry in self._apps:
             total.add(entry.gives)
@@ -194,7 +194,7 @@ class IntraQueue:
                 self._take_from(entry, wanted, kept[entry.user], plans)
 
     def _take_from(
-        self, entry: _App, wanted: Wanted, kept: Vector, plans: dict[Quota, IntraQueue]
+        self, entry: _App, wanted: Wanted, kept: Vector, plans: dict[QueueUsage, IntraQueue]
     ) -> None:
         selection, user, settings = self._selection, entry.user, self._settings
         why = f"{entry.app.name} is over its share of {self._leaf.path}, by user limit and priority"
@@ -203,7 +203,7 @@ class IntraQueue:
             if container.is_am or container in selection.chosen:
                 continue
             # Hadoop holds the use in this partition to the limit in the container's, if it has one.
-            plan = plans.get(self._leaf.quotas[container.node.partition.index])
+            plan = plans.get(self._leaf.usage(container.node.partition))
             limit = None if plan is None else plan._limits.get(entry.app.user)
             after = kept.plus(user.am_used).minus(container.size)
             if self._limit_first and limit is not None and self._compare(after, limit) <= 0:

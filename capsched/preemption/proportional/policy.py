@@ -21,8 +21,8 @@ from capsched.preemption.verdict import Verdict
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import Queue
-from capsched.queues.quota import Quota
 from capsched.queues.tree import QueueTree
+from capsched.queues.usage import QueueUsage
 
 
 @final
@@ -37,14 +37,14 @@ class ProportionalRound:
         self._leaves = _leaves_in_hash_order(tree.root)
         self._divisions = [
             Division(
-                Share(tree.root.quotas[cluster.partitions[name].index], 0, live),
+                Share(tree.root.usages[cluster.partitions[name].index], 0, live),
                 cluster.calculator,
                 cluster.catalog.width,
             )
             for name in in_hash_order(sorted(cluster.partitions))
         ]
-        self._shares: dict[Quota, Share] = {
-            share.quota: share for division in self._divisions for share in division.root.walk()
+        self._shares: dict[QueueUsage, Share] = {
+            share.usage: share for division in self._divisions for share in division.root.walk()
         }
         dominant = isinstance(cluster.calculator, DominantCalculator)
         self._unrounded = (DominantCalculator if dominant else Calculator)(Vector(1, 1), 1)
@@ -64,20 +64,20 @@ class ProportionalRound:
         calculator, total = self._calculator, self._cluster.total
         for division in self._divisions:
             division.run(self.selection.budget, balancing)
-        leaves = [leaf for leaf in self._leaves if not self._shares[leaf.quotas[0]].disabled]
+        leaves = [leaf for leaf in self._leaves if not self._shares[leaf.usages[0]].disabled]
         for leaf in leaves:
-            for quota in leaf.quotas:
-                self._set_target(self._shares[quota])
+            for usage in leaf.usages:
+                self._set_target(self._shares[usage])
         for container in self.selection.chosen:
             self._count_as_obtained(container)
         for leaf in leaves:
             if self._live:
-                leaf.roster.rank_outdated()
+                leaf.active.rank_outdated()
             wanted: Wanted = {}
-            for quota in leaf.quotas:
-                amount = self._shares[quota].to_obtain
+            for usage in leaf.usages:
+                amount = self._shares[usage].to_obtain
                 if calculator.compare(total, amount, ZERO) > 0:
-                    wanted[quota.partition] = amount
+                    wanted[usage.partition] = amount
             if wanted:
                 self._take_from(leaf, wanted, self._verdict(leaf, wanted, grace))
 
@@ -93,7 +93,7 @@ class ProportionalRound:
                 share.to_obtain = self._unrounded.scale_up(share.excess, factor)
 
     def _share_of(self, container: Allocation) -> Share:
-        return self._shares[cast(Queue, container.app.queue).quotas[container.node.partition.index]]
+        return self._shares[cast(Queue, container.app.queue).usage(container.node.partition)]
 
     def _count_as_obtained(self, container: Allocation) -> None:
         share, total = self._share_of(container), container.node.partition.total
@@ -104,10 +104,10 @@ class ProportionalRound:
     def _verdict(self, leaf: LeafQueue, wanted: Wanted, grace: float) -> Verdict:
         """It names the leaf that is furthest below its ideal share."""
         partition = next(iter(wanted))
-        share, calculator = self._shares[leaf.quotas[partition.index]], self._calculator
+        share, calculator = self._shares[leaf.usage(partition)], self._calculator
         claimant, most = leaf.lineage()[-1].path, 0.0
         for other in self._leaves:
-            theirs = self._shares[other.quotas[partition.index]]
+            theirs = self._shares[other.usage(partition)]
             if not theirs.pending.is_zero():
                 short = calculator.dominant_share(partition.total, theirs.ideal.minus(theirs.used))
                 if short > most:
@@ -120,7 +120,7 @@ class ProportionalRound:
     def _take_from(self, leaf: LeafQueue, wanted: Wanted, verdict: Verdict) -> None:
         """Guests of other partitions, then tasks, then whole gangs, and AMs last."""
         selection, conservative = self.selection, self._settings.conservative_drf
-        apps = leaf.roster.everyone.items[::-1]
+        apps = leaf.active.everyone.items[::-1]
         for guest in self._guests(leaf, wanted):
             if selection.is_surplus(guest):
                 selection.take(guest, wanted, verdict, conservative)
@@ -135,7 +135,7 @@ class ProportionalRound:
         for am in ams:
             am_total.add(am.size)
         percent = leaf.config.maximum_am_resource_percent
-        spared = leaf.quotas[0].capacity.scaled(float32(1.0 if percent is None else percent))
+        spared = leaf.usages[0].capacity.scaled(float32(1.0 if percent is None else percent))
         for am in ams:
             if self._calculator.compare(self._cluster.total, am_total, spared) <= 0:
                 break
@@ -149,7 +149,7 @@ class ProportionalRound:
             [partition.name for partition in wanted if not partition.exclusive]
         ):
             for app in sorted(leaf.members, key=lambda app: -app.number):
-                held = sorted([*app.containers, *app.reservations], key=lambda c: -c.number)
+                held = sorted([*app.containers, *app.reserved_containers], key=lambda c: -c.number)
                 guests += [
                     c for c in held if c.node.partition.name == name and c.ask.partition.index == 0
                 ]
@@ -159,7 +159,7 @@ class ProportionalRound:
         self, app: App, wanted: Wanted, verdict: Verdict, ams: list[Allocation]
     ) -> None:
         selection, conservative = self.selection, self._settings.conservative_drf
-        if app.reservations:
+        if app.reserved_containers:
             for reservation in reservations_in_hash_order(app):
                 if wanted and reservation not in selection.chosen:
                     selection.take(reservation, wanted, verdict, conservative)
@@ -186,19 +186,19 @@ class ProportionalRound:
                 selection.add(member, wanted, verdict)
 
     def _within_queues(self) -> None:
-        plans: dict[Quota, IntraQueue] = {}
+        plans: dict[QueueUsage, IntraQueue] = {}
         for division in self._divisions:
             for share in division.underserved:
-                leaf = share.quota.queue
+                leaf = share.usage.queue
                 if isinstance(leaf, LeafQueue):
-                    plans[share.quota] = IntraQueue(leaf, share, self._settings, self.selection)
-                    plans[share.quota].plan(self._live)
+                    plans[share.usage] = IntraQueue(leaf, share, self._settings, self.selection)
+                    plans[share.usage].plan(self._live)
         for container in self.selection.chosen:
-            if (quota := self._share_of(container).quota) in plans:
-                plans[quota].count_as_obtained(container)
-        for quota, plan in plans.items():
-            disabled = quota.queue.inherited.disable_intra_queue_preemption
-            if not (disabled or self._shares[quota].disabled):
+            if (usage := self._share_of(container).usage) in plans:
+                plans[usage].count_as_obtained(container)
+        for usage, plan in plans.items():
+            disabled = usage.queue.inherited.disable_intra_queue_preemption
+            if not (disabled or self._shares[usage].disabled):
                 plan.take(plans)
 
 

@@ -37,7 +37,7 @@ def _age(container: Allocation) -> tuple[int, int, int]:
 
 def reservations_in_hash_order(app: App) -> list[Allocation]:
     return sorted(
-        app.reservations,
+        app.reserved_containers,
         key=lambda r: (
             r.ask.priority,
             r.ask.number,

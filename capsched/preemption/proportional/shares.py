@@ -10,7 +10,7 @@ from capsched.model.java import INT_MAX, float32, ratio32
 from capsched.model.vector import ZERO, Vector, from_values
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.parent import ParentQueue
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 
 _NO_GUARANTEE: Final = float(INT_MAX)
 
@@ -19,14 +19,14 @@ _NO_GUARANTEE: Final = float(INT_MAX)
 class Share:
     """One queue in one partition, as one round of the policy sees it."""
 
-    def __init__(self, quota: Quota, priority: int, live: bool) -> None:
-        queue, total = quota.queue, quota.partition.total
-        self.quota = quota
+    def __init__(self, usage: QueueUsage, priority: int, live: bool) -> None:
+        queue, total = usage.queue, usage.partition.total
+        self.usage = usage
         self.priority = priority
-        self.used = quota.used.copy()
-        self.guaranteed = quota.capacity
-        self.maximum = quota.maximum
-        if self.maximum.is_zero() and not quota.partition.exclusive:
+        self.used = usage.used.copy()
+        self.guaranteed = usage.capacity
+        self.maximum = usage.maximum
+        if self.maximum.is_zero() and not usage.partition.exclusive:
             self.maximum = total
         self.disabled = queue.inherited.disable_preemption or not queue.config.reclaimable
         self.pending = Vector()
@@ -43,33 +43,35 @@ class Share:
         elif isinstance(queue, ParentQueue):
             for child in queue.children:
                 rank = child.config.priority if queue.inherited.respects_priority else 0
-                share = Share(child.quotas[quota.partition.index], rank, live)
+                share = Share(child.usage(usage.partition), rank, live)
                 self.children.append(share)
                 self.pending.add(share.pending)
                 self.unreserved_pending.add(share.unreserved_pending)
 
     def _count_pending(self, leaf: LeafQueue, live: bool) -> None:
         """Demand counts only as far as each user's limit would let it be met."""
-        partition = self.quota.partition
-        books = leaf.books[partition.index]
-        if not leaf.roster.everyone.items:
+        partition = self.usage.partition
+        usage = leaf.usage(partition)
+        if not leaf.active.everyone.items:
             return
         if live:
-            leaf.users.limit(books, False)
-        if books.wanted == 0:
+            leaf.users.limit(usage, False)
+        if usage.wanted == 0:
             return
         wanted: dict[str, Vector] = {}
         unreserved: dict[str, Vector] = {}
-        for app in leaf.roster.everyone.items:
-            stake = app.stake(partition)
-            if stake.wanted and (app.awaits_am or app.missing_members <= 0):  # gangs make claims
-                wanted[app.user] = wanted.get(app.user, ZERO).plus(stake.pending)
-                rest = stake.pending.minus(stake.reserved).greatest(ZERO)
+        for app in leaf.active.everyone.items:
+            app_usage = app.usage(partition)
+            if app_usage.wanted and (
+                app.awaits_am or app.missing_members <= 0
+            ):  # gangs make claims
+                wanted[app.user] = wanted.get(app.user, ZERO).plus(app_usage.pending)
+                rest = app_usage.pending.minus(app_usage.reserved).greatest(ZERO)
                 unreserved[app.user] = unreserved.get(app.user, ZERO).plus(rest)
         for name, demand in wanted.items():
             user = leaf.users.by_name[name]
             limit = leaf.compute_user_limit(user, partition)
-            headroom = limit.minus(user.accounts[partition.index].used).greatest(ZERO)
+            headroom = limit.minus(user.usages[partition.index].used).greatest(ZERO)
             self.pending.add(demand.least(headroom))
             self.unreserved_pending.add(unreserved[name].least(headroom))
 
@@ -126,7 +128,7 @@ class Division:
         self.underserved: dict[Share, None] = {}  # in the order in which they were served
         self._calculator = calculator
         self._width = width
-        self._total = root.quota.partition.total
+        self._total = root.usage.partition.total
         self._balancing = False
 
     def run(self, budget: Vector, balancing: bool) -> None:
@@ -257,8 +259,8 @@ class _Weights:
         lacking = [False] * width  # some queue has capacity, but none of this resource
         for share in shares:
             total.add(share.guaranteed)
-            self._share_sum = float32(self._share_sum + share.quota.share)
-            if share.quota.share != 0.0:
+            self._share_sum = float32(self._share_sum + share.usage.share)
+            if share.usage.share != 0.0:
                 for index in range(width):
                     lacking[index] = lacking[index] or share.guaranteed.at(index) == 0
         self._total = ZERO if evenly else total
@@ -267,10 +269,10 @@ class _Weights:
     def of(self, share: Share, index: int) -> float:
         total = self._total.at(index)
         if total != 0 and self._lacking[index]:
-            weight = float32(share.quota.share / self._share_sum)
+            weight = float32(share.usage.share / self._share_sum)
             return 0.0 if math.isnan(weight) else weight
         if total == 0 or self._share_sum == 0.0:
             return float32(1.0 / self._count)
-        if index > 1 and share.quota.is_absolute:
-            total = share.quota.queue.cluster.catalog.without_unit(index, total)
+        if index > 1 and share.usage.is_absolute:
+            total = share.usage.queue.cluster.catalog.without_unit(index, total)
         return ratio32(share.guaranteed.at(index), total)

@@ -13,12 +13,12 @@ from capsched.config.schema import Preemption
 from capsched.model.application import ACTIVE, Allocation, App, Ask, Shape
 from capsched.model.node import Node, Partition
 from capsched.model.vector import Vector
-from capsched.preemption.reclaim.outlook import Outlook
 from capsched.preemption.reclaim.rights import Rights, deserves
 from capsched.preemption.reclaim.search import Plan, Search
+from capsched.preemption.reclaim.supposed import SupposedUse
 from capsched.preemption.reclaim.victims import Stock, Victim, cheapest_first, victims_of
 from capsched.queues.leaf import LeafQueue, leaf_of
-from capsched.queues.quota import LeafQuota, Quota
+from capsched.queues.usage import LeafUsage, QueueUsage
 
 # The bounds of the search. Within them it is exhaustive.
 MOST_CLAIMS: Final = 1000  # at one time
@@ -52,7 +52,7 @@ class ReclaimRound:
 
     def __init__(
         self,
-        root: list[Quota],
+        root: list[QueueUsage],
         ledger: Ledger,
         gangs: Gangs,
         settings: Preemption,
@@ -63,33 +63,33 @@ class ReclaimRound:
         self._gangs = gangs
         self._settings = settings
         self._gangs_only = gangs_only
-        self._outlook = Outlook(ledger)
-        self._stocks: dict[LeafQuota, Stock] = {}
+        self._supposed = SupposedUse(ledger)
+        self._stocks: dict[LeafUsage, Stock] = {}
         self._roomy: dict[tuple[Partition, Shape], list[Node]] = {}
-        self._in_vain: set[tuple[Quota, str, int, Shape, object]] = set()
+        self._in_vain: set[tuple[QueueUsage, str, int, Shape, object]] = set()
         self.claims: list[Claim] = []
 
     def plan(self, standing: list[Claim]) -> list[Claim]:
         for claim in standing:
             self._renew(claim)
-        turns = [self._claimants(quota) for root in self._roots for quota in _wanting(root)]
+        turns = [self._claimants(usage) for root in self._roots for usage in _wanting(root)]
         while turns and len(self.claims) < MOST_CLAIMS:
             turns = [turn for turn in turns if self._take_turn(turn)]
         return self.claims
 
-    def _claimants(self, quota: LeafQuota) -> list[Ask]:
+    def _claimants(self, usage: LeafUsage) -> list[Ask]:
         """Last in line first, so that the list shortens from its end."""
-        settings, leaf = self._settings, cast(LeafQueue, quota.queue)
+        settings, leaf = self._settings, cast(LeafQueue, usage.queue)
         if not (settings.between_users or settings.by_priority):
-            left = quota.capacity.minus(self._outlook.used(quota))
-            if not quota.calculator.has_any(left):
+            left = usage.capacity.minus(self._supposed.used(usage))
+            if not usage.calculator.has_any(left):
                 return []
         asks: list[Ask] = []
-        for app in leaf.roster.everyone.items:
+        for app in leaf.active.everyone.items:
             is_gang = app.missing_members > 0 and not app.awaits_am
             if self._gangs_only and not is_gang and not self._gangs.holds.of_gangs:
                 continue
-            own = [ask for ask in app.asks if ask.partition is quota.partition]
+            own = [ask for ask in app.asks if ask.partition is usage.partition]
             if is_gang:
                 own = own[:1] if all(ask.may_preempt for ask in own) else []
             asks += [ask for ask in own if ask.may_preempt]
@@ -109,12 +109,12 @@ class ReclaimRound:
         """Nobody is evicted for the AM of a gang whose members could claim nothing."""
         if self._settings.between_users or self._settings.by_priority:
             return True
-        quota = cast(LeafQueue, am.app.queue).books[am.partition.index]
-        wanted = self._outlook.used(quota).plus(total_size([*gang, (am, 1)]))
-        return quota.calculator.covers(quota.capacity, wanted.only(quota.capacity))
+        usage = cast(LeafQueue, am.app.queue).usage(am.partition)
+        wanted = self._supposed.used(usage).plus(total_size([*gang, (am, 1)]))
+        return usage.calculator.covers(usage.capacity, wanted.only(usage.capacity))
 
     def _members(self, ask: Ask) -> Members | None:
-        app, granted = ask.app, self._outlook.granted
+        app, granted = ask.app, self._supposed.granted
         gang = gates.gang_members(app) if app.missing_members > 0 else None
         if gang is not None and self._gangs.is_hopeless(app, gang):
             return None
@@ -129,11 +129,11 @@ class ReclaimRound:
         return gang
 
     def _search(self, app: App, members: Members) -> Search:
-        quota = leaf_of(app).books[members[0][0].partition.index]
-        rights = Rights(app, quota, total_size(members), self._outlook, self._settings)
+        usage = leaf_of(app).usage(members[0][0].partition)
+        rights = Rights(app, usage, total_size(members), self._supposed, self._settings)
         if self._gangs_only and (app.missing_members <= 0 or app.awaits_am):
             rights.borrowers.clear()
-        return Search(app, members, rights, self._outlook)
+        return Search(app, members, rights, self._supposed)
 
     def _renew(self, claim: Claim) -> None:
         """Keep a claim that is still owed, with only those of its victims that it still needs."""
@@ -144,8 +144,8 @@ class ReclaimRound:
         partition = claim.members[0][0].partition
         options: list[Victim] = []
         for owner in dict.fromkeys([c.app for c in claim.victims if c.running]):
-            quota = leaf_of(owner).books[partition.index]
-            options += victims_of(owner, quota, self._outlook, self._cluster.now, claim.victims)
+            usage = leaf_of(owner).usage(partition)
+            options += victims_of(owner, usage, self._supposed, self._cluster.now, claim.victims)
         options.sort(key=cheapest_first)
         for victim in options:
             search.try_to_add(victim)
@@ -159,13 +159,13 @@ class ReclaimRound:
 
     def _claim(self, app: App, members: Members) -> bool:
         ask = members[0][0]
-        quota, size = leaf_of(app).books[ask.partition.index], total_size(members)
+        usage, size = leaf_of(app).usage(ask.partition), total_size(members)
         settings = self._settings
         within = settings.between_users or settings.by_priority
-        if not within and not deserves(quota, size, self._outlook):
+        if not within and not deserves(usage, size, self._supposed):
             return False
         plain = members == [(ask, 1)] and app.missing_members <= 0 and not ask.is_pinned()
-        key = (cast(Quota, quota), app.user, app.priority, ask.shape, ask.node_filter)
+        key = (cast(QueueUsage, usage), app.user, app.priority, ask.shape, ask.node_filter)
         if plain and key in self._in_vain:
             return False
         search = self._search(app, members)
@@ -175,7 +175,7 @@ class ReclaimRound:
             if placement is None and members != [(ask, 1)]:
                 placement = self._all_at_once(search)
         if placement is not None:
-            singles = [v for w in search.victims if w.whole for v in self._stock(w.quota).of(w.app)]
+            singles = [v for w in search.victims if w.whole for v in self._stock(w.usage).of(w.app)]
             nodes = self._nodes_to_repack(search, placement)
             if self._settle(search, search.trim(nodes, placement, singles), False):
                 return True
@@ -184,7 +184,7 @@ class ReclaimRound:
         return False
 
     def _settle(self, search: Search, placement: Placement, standing: bool) -> bool:
-        """Enter a claim in the outlook. One without victims must at least be deserved."""
+        """Enter a claim in the supposed use. One without victims must at least be deserved."""
         app = search.app
         if not search.victims and not standing:
             hold = self._gangs.holds.of_gangs.get(app.queue.path)
@@ -194,8 +194,8 @@ class ReclaimRound:
         victims = {c: search.rights.why(v) for v in search.victims for c in v.containers}
         claim = Claim(app, search.members, placement, victims)
         for ask, node in placement:
-            self._outlook.grant(ask, node, 1)
-        claim.needs_others = standing or bool(self._outlook.gone)
+            self._supposed.grant(ask, node, 1)
+        claim.needs_others = standing or bool(self._supposed.gone)
         self.claims.append(claim)
         return True
 
@@ -208,10 +208,10 @@ class ReclaimRound:
                 break
             search.become(plan.victims)
             placement += plan.placement
-            self._outlook.grant(ask, placement[-1][1], 1)
+            self._supposed.grant(ask, placement[-1][1], 1)
             search.granted.add(ask.size)
         for ask, node in placement:
-            self._outlook.grant(ask, node, -1)
+            self._supposed.grant(ask, node, -1)
         search.granted = Vector()
         if len(placement) == len(asks):
             return placement
@@ -223,7 +223,7 @@ class ReclaimRound:
         stocks: list[Stock] = []
         elsewhere: list[Victim] = []
         if limited:
-            stocks = [self._stock(quota) for quota in search.rights.borrowers]
+            stocks = [self._stock(usage) for usage in search.rights.borrowers]
             elsewhere = [v for stock in stocks for v in stock.victims]
             elsewhere = [v for v in elsewhere if search.relieves_limits(v, ask.size)]
             elsewhere = sorted(elsewhere, key=cheapest_first)[:MOST_VICTIMS_ELSEWHERE]
@@ -237,7 +237,7 @@ class ReclaimRound:
             break
         else:
             best = None
-        stocks = stocks or [self._stock(quota) for quota in search.rights.borrowers]
+        stocks = stocks or [self._stock(usage) for usage in search.rights.borrowers]
         return self._best_by_evicting(search, ask, stocks, elsewhere, best)
 
     def _best_by_evicting(
@@ -268,7 +268,7 @@ class ReclaimRound:
 
     def _options_on(self, node: Node, ask: Ask, stocks: list[Stock]) -> list[Victim]:
         """Its possible victims; none if the request would not fit even without them all."""
-        gone, room = self._outlook.gone, self._outlook.room(node).copy()
+        gone, room = self._supposed.gone, self._supposed.room(node).copy()
         options = [victim for stock in stocks for victim in stock.by_node.get(node, ())]
         evictable = {c for victim in options for c in victim.on(node) if c not in gone}
         for container in evictable:
@@ -278,7 +278,7 @@ class ReclaimRound:
         return sorted(options, key=cheapest_first) if len(stocks) > 1 else options
 
     def _all_at_once(self, search: Search) -> Placement | None:
-        options = [v for quota in search.rights.borrowers for v in self._stock(quota).victims]
+        options = [v for usage in search.rights.borrowers for v in self._stock(usage).victims]
         if len(options) > MOST_VICTIMS_COMBINED:
             return None
         nodes = self._nodes_to_repack(search, [])
@@ -288,11 +288,11 @@ class ReclaimRound:
         search.steps = STEPS_FOR_A_GANG
         return search.exhaustive(sorted(options, key=cheapest_first), nodes, 0)
 
-    def _stock(self, quota: LeafQuota) -> Stock:
-        if quota not in self._stocks:
-            apps = list(cast(LeafQueue, quota.queue).members)
-            self._stocks[quota] = Stock(quota, apps, self._outlook, self._cluster.now)
-        return self._stocks[quota]
+    def _stock(self, usage: LeafUsage) -> Stock:
+        if usage not in self._stocks:
+            apps = list(cast(LeafQueue, usage.queue).members)
+            self._stocks[usage] = Stock(usage, apps, self._supposed, self._cluster.now)
+        return self._stocks[usage]
 
     def _nodes_with_room(self, ask: Ask) -> list[Node]:
         """At most one for each container that a gang could repack."""
@@ -301,11 +301,11 @@ class ReclaimRound:
             nodes = ask.partition.nodes()
             self._roomy[key] = [node for node in nodes if calculator.covers(node.free, ask.size)]
         found: dict[Node, None] = {}
-        for nodes in (list(self._outlook.touched), self._roomy[key]):
+        for nodes in (list(self._supposed.touched), self._roomy[key]):
             for node in nodes:
                 if len(found) >= SMALL_PARTITION:
                     break
-                fits = calculator.covers(self._outlook.room(node), ask.size)
+                fits = calculator.covers(self._supposed.room(node), ask.size)
                 if fits and node.schedulable and is_allowed(ask, node):
                     found[node] = None
         return list(found)
@@ -319,8 +319,8 @@ class ReclaimRound:
         return nodes + [node for ask, _ in search.members for node in self._nodes_with_room(ask)]
 
 
-def _wanting(quota: Quota) -> list[LeafQuota]:
+def _wanting(usage: QueueUsage) -> list[LeafUsage]:
     """The leaves that want something, least served first."""
-    if isinstance(quota, LeafQuota):
-        return [quota] if quota.accessible else []
-    return [leaf for child in quota.ready.items for leaf in _wanting(child)]
+    if isinstance(usage, LeafUsage):
+        return [usage] if usage.accessible else []
+    return [leaf for child in usage.ready.items for leaf in _wanting(child)]

@@ -9,11 +9,11 @@ from capsched.allocation.packing import Members, Placement, is_allowed, pack, to
 from capsched.model.application import App, Ask
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
-from capsched.preemption.reclaim.outlook import Outlook, account_of
 from capsched.preemption.reclaim.rights import Rights
+from capsched.preemption.reclaim.supposed import SupposedUse, user_usage_of
 from capsched.preemption.reclaim.victims import Victim, cheapest_first, surplus
 from capsched.queues.leaf import leaf_of
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 
 Cost = tuple[int, int, float, float]  # AMs, queues left below deserved, work lost, size
 
@@ -31,26 +31,26 @@ class Plan:
 
 @final
 class Search:
-    """`victims` is what this claim has taken out of the outlook so far."""
+    """`victims` is what this claim has taken out of the supposed use so far."""
 
-    def __init__(self, app: App, members: Members, rights: Rights, outlook: Outlook) -> None:
+    def __init__(self, app: App, members: Members, rights: Rights, supposed: SupposedUse) -> None:
         self.app = app
         self.members = members
         self.rights = rights
-        self.outlook = outlook
+        self.supposed = supposed
         self.victims: list[Victim] = []
         self.steps = 0  # left to the current exploration
         self._leaf = leaf_of(app)
-        self._quota = self._leaf.books[members[0][0].partition.index]
-        self._calculator = self._quota.calculator
-        self._account = account_of(app, self._quota.partition.index)
+        self._usage = self._leaf.usage(members[0][0].partition)
+        self._calculator = self._usage.calculator
+        self._user_usage = user_usage_of(app, self._usage.partition.index)
         self._is_gang = app.missing_members > 0 and not app.awaits_am
-        self.granted = Vector()  # of this claim, already entered in the outlook
+        self.granted = Vector()  # of this claim, already entered in the supposed use
 
     # Changing the set of victims
 
     def become(self, victims: list[Victim]) -> None:
-        """Make the outlook show exactly these."""
+        """Make the supposed use show exactly these."""
         common = 0
         while common < min(len(victims), len(self.victims)):
             if victims[common] is not self.victims[common]:
@@ -64,18 +64,18 @@ class Search:
 
     def _enter(self, victim: Victim, sign: int) -> None:
         for container in victim.containers:
-            self.outlook.evict(container, sign)
+            self.supposed.evict(container, sign)
 
     def try_to_add(self, victim: Victim) -> bool:
         """Add it if the rules allow. A whole application replaces its single members."""
-        before, gone = self.victims, self.outlook.gone
-        if victim.quota not in self.rights.borrowers:
+        before, gone = self.victims, self.supposed.gone
+        if victim.usage not in self.rights.borrowers:
             return False
         if victim.whole:
             if any(v.app is victim.app and v.whole and v.ams >= victim.ams for v in before):
                 return False
             self.become([other for other in before if other.app is not victim.app])
-        elif surplus(victim.app, self.outlook) <= 0:
+        elif surplus(victim.app, self.supposed) <= 0:
             return False
         if not any(container in gone for container in victim.containers):
             self.become([*self.victims, victim])
@@ -105,23 +105,23 @@ class Search:
 
     def cost(self) -> Cost:
         ams, work, share = 0, 0.0, 0.0
-        short: dict[Quota, bool] = {}
+        short: dict[QueueUsage, bool] = {}
         for victim in self.victims:
             ams += victim.ams
             work += victim.work
             share += victim.share
-            if victim.quota not in short:
-                short[victim.quota] = self.rights.leaves_short(victim)
+            if victim.usage not in short:
+                short[victim.usage] = self.rights.leaves_short(victim)
         return ams, sum(short.values()), round(work, 9), round(share, 9)
 
     # What is still in the way
 
-    def shortages(self, size: Vector) -> list[tuple[Quota, Vector]]:
+    def shortages(self, size: Vector) -> list[tuple[QueueUsage, Vector]]:
         """By how much `size` is over each maximum, and into others' guarantees."""
-        found: list[tuple[Quota, Vector]] = []
+        found: list[tuple[QueueUsage, Vector]] = []
         new = size
-        for level in self._quota.path():
-            used = self.outlook.used(level)
+        for level in self._usage.path():
+            used = self.supposed.used(level)
             over = used.plus(size).minus(level.ceiling).only(size)
             if level.partition.has_guarantees:
                 taken = used.plus(level.unlent_below)
@@ -133,29 +133,29 @@ class Search:
         return found
 
     def user_is_blocked(self, size: Vector) -> bool:
-        users, quota = self._leaf.users, self._quota
+        users, usage = self._leaf.users, self._usage
         if users.unlimited:
             return False
-        used = self.outlook.user_used(self._account)
-        if self._is_gang and users.exceeds(quota, used.plus(size), gates.hard_cap(self.app, quota)):
+        used = self.supposed.user_used(self._user_usage)
+        if self._is_gang and users.exceeds(usage, used.plus(size), gates.hard_cap(self.app, usage)):
             return True
-        limit = self._leaf.compute_user_limit(self._account.user, quota.partition)
-        return users.exceeds(quota, used.minus(self.granted), limit)
+        limit = self._leaf.compute_user_limit(self._user_usage.user, usage.partition)
+        return users.exceeds(usage, used.minus(self.granted), limit)
 
     def limits_allow(self, size: Vector) -> bool:
         return not self.shortages(size) and not self.user_is_blocked(size)
 
     def relieves_limits(self, victim: Victim, size: Vector) -> bool:
-        own = victim.quota is self._quota and victim.app.user == self.app.user
+        own = victim.usage is self._usage and victim.app.user == self.app.user
         if own and self.user_is_blocked(size):
             return True
         for level, over in self.shortages(size):
-            if not over.only(victim.size).is_zero() and level in victim.quota.path():
+            if not over.only(victim.size).is_zero() and level in victim.usage.path():
                 return True
         return False
 
     def _relieves_node(self, victim: Victim, ask: Ask, node: Node) -> bool:
-        lacking = ask.size.minus(self.outlook.room(node)).greatest(ZERO).only(ask.size)
+        lacking = ask.size.minus(self.supposed.room(node)).greatest(ZERO).only(ask.size)
         return not self._calculator.counted(lacking).only(victim.frees_on(node)).is_zero()
 
     # One member on one node
@@ -171,7 +171,7 @@ class Search:
     ) -> Plan | None:
         if best is not None and self.cost() >= best.cost:
             return best
-        fits_node = self._calculator.covers(self.outlook.room(node), ask.size)
+        fits_node = self._calculator.covers(self.supposed.room(node), ask.size)
         if fits_node and self.limits_allow(ask.size):
             return Plan(self.victims, [(ask, node)], self.cost())
         before, tried = self.victims, start
@@ -198,10 +198,10 @@ class Search:
     # The whole claim
 
     def placement(self, nodes: list[Node], known: Placement) -> Placement | None:
-        """Where the whole claim fits in the outlook, if the limits allow it too."""
+        """Where the whole claim fits in the supposed use, if the limits allow it too."""
         if not self.limits_allow(total_size(self.members)):
             return None
-        rooms = {node: self.outlook.room(node).copy() for _, node in known}
+        rooms = {node: self.supposed.room(node).copy() for _, node in known}
         for ask, node in known:
             usable = node.schedulable and is_allowed(ask, node)
             if not (usable and self._calculator.covers(rooms[node], ask.size)):
@@ -213,22 +213,22 @@ class Search:
         if len(known) > MOST_MEMBERS_REPACKED:
             return None
         return pack(
-            self.members, {node: self.outlook.room(node) for node in nodes if node.schedulable}
+            self.members, {node: self.supposed.room(node) for node in nodes if node.schedulable}
         )
 
     def could_fit_without(self, victims: list[Victim], nodes: list[Node]) -> bool:
         """Whether the claim would fit if all of these went, lawfully or not."""
-        gone = self.outlook.gone
+        gone = self.supposed.gone
         containers = dict.fromkeys([c for v in victims for c in v.containers if c not in gone])
         for container in containers:
-            self.outlook.evict(container, 1)
+            self.supposed.evict(container, 1)
         fits = self.placement(nodes, []) is not None
         for container in containers:
-            self.outlook.evict(container, -1)
+            self.supposed.evict(container, -1)
         return fits
 
     def exhaustive(self, options: list[Victim], nodes: list[Node], start: int) -> Placement | None:
-        """Any lawful set that makes room. On success it stays in the outlook."""
+        """Any lawful set that makes room. On success it stays in the supposed use."""
         placement = self.placement(nodes, [])
         before = self.victims
         for index in range(start, len(options)):

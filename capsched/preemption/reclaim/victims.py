@@ -9,8 +9,8 @@ from typing import Final, final
 from capsched.model.application import Allocation, App
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
-from capsched.preemption.reclaim.outlook import Outlook
-from capsched.queues.quota import LeafQuota
+from capsched.preemption.reclaim.supposed import SupposedUse
+from capsched.queues.usage import LeafUsage
 
 MOST_ORDERS: Final = 32  # of an elastic gang's members, tried for one that may go whole
 
@@ -23,9 +23,9 @@ class Victim:
     """
 
     def __init__(
-        self, quota: LeafQuota, containers: list[Allocation], whole: bool, first: Vector, now: float
+        self, usage: LeafUsage, containers: list[Allocation], whole: bool, first: Vector, now: float
     ) -> None:
-        self.quota = quota
+        self.usage = usage
         self.app = containers[0].app
         self.containers = containers
         self.whole = whole
@@ -36,18 +36,18 @@ class Victim:
         self.share = 0.0
         self.work = 0.0  # lost by evicting it: dominant share × seconds run
         for container in containers:
-            share = quota.calculator.ratio(container.size, container.node.partition.total)
+            share = usage.calculator.ratio(container.size, container.node.partition.total)
             self.ams += container.is_am
             self.share += share
             self.work += share * (now - container.started)
-            if container.node.partition is quota.partition:
+            if container.node.partition is usage.partition:
                 self.size.add(container.size)
 
     def orders(self) -> list[tuple[Vector, list[Vector]]]:
         """Ways for it to go: what goes last, and the members that go singly before that."""
         if self.spare == 0:
             return [(self.size.minus(self.first), [])]
-        partition = self.quota.partition
+        partition = self.usage.partition
         sizes = [c.size for c in self.containers if c.node.partition is partition]
         sizes.sort(key=lambda size: partition.calculator.dominant_share(partition.total, size))
         most = 1 if all(size.equals(sizes[0]) for size in sizes) else MOST_ORDERS
@@ -69,34 +69,34 @@ class Victim:
 
 
 def cheapest_first(victim: Victim) -> tuple[int, bool, float, int, int, int]:
-    priority = victim.quota.queue.config.priority
+    priority = victim.usage.queue.config.priority
     newest = -victim.containers[0].number
     return victim.ams, victim.whole, victim.work, priority, victim.app.priority, newest
 
 
-def surplus(app: App, outlook: Outlook) -> int:
+def surplus(app: App, supposed: SupposedUse) -> int:
     """How many of its tasks may go one by one."""
-    left = app.running - outlook.members_gone.get(app, 0)
+    left = app.running - supposed.members_gone.get(app, 0)
     return min(left, left + app.members_done - app.min_member)
 
 
 def victims_of(
-    app: App, quota: LeafQuota, outlook: Outlook, now: float, among: Collection[Allocation]
+    app: App, usage: LeafUsage, supposed: SupposedUse, now: float, among: Collection[Allocation]
 ) -> list[Victim]:
     """What the application could lose in this partition, of the containers `among`."""
-    spare = surplus(app, outlook)
+    spare = surplus(app, supposed)
     free = [c for c in among if c.app is app and c.running and not c.protected]
-    free = [c for c in free if c not in outlook.gone]
+    free = [c for c in free if c not in supposed.gone]
     tasks = [c for c in free if not c.is_am]
-    here = [c for c in tasks if c.node.partition is quota.partition]
-    victims = [Victim(quota, [c], False, ZERO, now) for c in here] if spare > 0 else []
-    if len(tasks) < app.running - outlook.members_gone.get(app, 0):
+    here = [c for c in tasks if c.node.partition is usage.partition]
+    victims = [Victim(usage, [c], False, ZERO, now) for c in here] if spare > 0 else []
+    if len(tasks) < app.running - supposed.members_gone.get(app, 0):
         return victims  # it cannot go whole
     if spare < len(tasks) and here:
-        victims.append(Victim(quota, tasks, True, ZERO, now))
+        victims.append(Victim(usage, tasks, True, ZERO, now))
         victims[-1].spare = max(spare, 0)
-    if any(c.is_am and c.node.partition is quota.partition for c in free):
-        victims.append(Victim(quota, free, True, _total(here), now))
+    if any(c.is_am and c.node.partition is usage.partition for c in free):
+        victims.append(Victim(usage, free, True, _total(here), now))
     return victims
 
 
@@ -111,10 +111,12 @@ def _total(containers: list[Allocation]) -> Vector:
 class Stock:
     """One leaf's possible victims, cheapest first, and the same by node."""
 
-    def __init__(self, quota: LeafQuota, apps: list[App], outlook: Outlook, now: float) -> None:
+    def __init__(
+        self, usage: LeafUsage, apps: list[App], supposed: SupposedUse, now: float
+    ) -> None:
         self.victims: list[Victim] = []
         for app in apps:
-            self.victims += victims_of(app, quota, outlook, now, app.containers)
+            self.victims += victims_of(app, usage, supposed, now, app.containers)
         self.victims.sort(key=cheapest_first)
         self.by_node: dict[Node, list[Victim]] = {}
         for victim in self.victims:

@@ -11,7 +11,7 @@ from capsched.queues.users import user_of
 
 
 @final
-class Roster:
+class ActiveApplications:
     """Ranks follow use only when the order is next needed, as Hadoop's do."""
 
     def __init__(self) -> None:
@@ -47,24 +47,24 @@ class Roster:
         self.add(app)
 
     def _set_asking_everywhere(self, app: App, asking: bool) -> None:
-        for index in range(len(app.stakes)):
-            if app.stakes[index].wanted > 0:
+        for index in range(len(app.usages)):
+            if app.usages[index].wanted > 0:
                 self.set_asking(app, index, asking)
 
     def set_asking(self, app: App, partition_index: int, asking: bool) -> None:
-        account = user_of(app).accounts[partition_index]
-        stake = app.stakes[partition_index]
+        user_usage = user_of(app).usages[partition_index]
+        app_usage = app.usages[partition_index]
         if asking:
-            stake.kind = app.kind()
-            account.enter(app, stake.kind)
+            app_usage.kind = app.kind()
+            user_usage.enter(app, app_usage.kind)
         else:
-            account.leave(app, stake.kind)
+            user_usage.leave(app, app_usage.kind)
 
     def gang_changed(self, app: App) -> None:
-        """Move it to the lane of the gangs that it now equals."""
+        """Move it to the group of the gangs that it now equals."""
         if app.stage == ACTIVE:
-            for index in range(len(app.stakes)):
-                if app.stakes[index].wanted > 0 and app.stakes[index].kind != app.kind():
+            for index in range(len(app.usages)):
+                if app.usages[index].wanted > 0 and app.usages[index].kind != app.kind():
                     self.set_asking(app, index, False)
                     self.set_asking(app, index, True)
 
@@ -87,7 +87,7 @@ class Roster:
             app.needs_ranking = False
             self._unrank(app)
             app.ranked_use = app.ranked_demand = 0
-            for stake in app.stakes:
-                app.ranked_use += stake.used.memory
-                app.ranked_demand += stake.used.memory + stake.pending.memory
+            for app_usage in app.usages:
+                app.ranked_use += app_usage.used.memory
+                app.ranked_demand += app_usage.used.memory + app_usage.pending.memory
             self.add(app)

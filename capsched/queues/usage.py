@@ -1,4 +1,4 @@
-"""One queue's books in one partition."""
+"""One queue's usage in one partition."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from capsched.model.vector import ZERO, Vector
 
 if TYPE_CHECKING:
     from capsched.queues.queue import Queue
-    from capsched.queues.users import Account
+    from capsched.queues.users import UserUsage
 
 _BEYOND_CAPACITY: Final = 2**33  # above any priority
 _WITHOUT_CAPACITY: Final = 2**35
 _WITHOUT_ACCESS: Final = 2**37
 
 
-class Quota(Ranked):
+class QueueUsage(Ranked):
     """Its rank is its place among its siblings: the least served first."""
 
-    def __init__(self, queue: Queue, partition: Partition, parent: Quota | None) -> None:
+    def __init__(self, queue: Queue, partition: Partition, parent: QueueUsage | None) -> None:
         super().__init__(0)
         # What every decision reads comes first, so that it shares a few cache lines.
         self.queue = queue
@@ -39,7 +39,7 @@ class Quota(Ranked):
         self._by_resource = False
         self._base_tier = 0
         self._yardstick = ZERO
-        self.ready: Ranking[Quota] = Ranking()  # the children that want something
+        self.ready: Ranking[QueueUsage] = Ranking()  # the children that want something
         self.kept = ZERO  # room under the limit that the last search kept for a blocked request
         self.capacity = ZERO
 
@@ -94,15 +94,15 @@ class Quota(Ranked):
 
     def charge(self, size: Vector, sign: int) -> None:
         """Add or take off a container at every level, and keep each level's order fresh."""
-        quota: Quota | None = self
-        while quota is not None:
-            quota.used.add_times(size, sign)
-            parent = quota.parent
-            if parent is not None and quota.listed:
-                parent.ready.remove(quota)
-                quota.rank()
-                parent.ready.add(quota)
-            quota = parent
+        usage: QueueUsage | None = self
+        while usage is not None:
+            usage.used.add_times(size, sign)
+            parent = usage.parent
+            if parent is not None and usage.listed:
+                parent.ready.remove(usage)
+                usage.rank()
+                parent.ready.add(usage)
+            usage = parent
         if self.partition.has_guarantees:
             for level in self.path():
                 level.recount_unlent()
@@ -123,21 +123,21 @@ class Quota(Ranked):
         self.unlent = unlent
 
     def enlist(self) -> None:
-        quota = self
-        while quota.parent is not None and not quota.listed:
-            quota.rank()
-            quota.parent.ready.add(quota)
-            quota.listed = True
-            quota = quota.parent
+        usage = self
+        while usage.parent is not None and not usage.listed:
+            usage.rank()
+            usage.parent.ready.add(usage)
+            usage.listed = True
+            usage = usage.parent
 
     def delist(self) -> None:
-        quota = self
-        while quota.parent is not None and not quota.ready.items:
-            quota.parent.ready.remove(quota)
-            quota.listed = False
-            quota = quota.parent
+        usage = self
+        while usage.parent is not None and not usage.ready.items:
+            usage.parent.ready.remove(usage)
+            usage.listed = False
+            usage = usage.parent
 
-    def path(self) -> list[Quota]:
+    def path(self) -> list[QueueUsage]:
         """From here to root."""
         levels = [self]
         while (parent := levels[-1].parent) is not None:
@@ -146,15 +146,15 @@ class Quota(Ranked):
 
     def fits_maximums(self, growth: Vector, gauge: Calculator, borrowing_partition: bool) -> bool:
         """The check that Hadoop makes as it commits: every resource, at every level."""
-        quota: Quota | None = self
-        while quota is not None:
-            maximum = self.partition.total if borrowing_partition else quota.maximum
-            if not gauge.fits(growth, maximum.minus(quota.used)):
+        usage: QueueUsage | None = self
+        while usage is not None:
+            maximum = self.partition.total if borrowing_partition else usage.maximum
+            if not gauge.fits(growth, maximum.minus(usage.used)):
                 return False
-            quota = quota.parent
+            usage = usage.parent
         return True
 
-    def over_ceiling(self, growth: Vector) -> Quota | None:
+    def over_ceiling(self, growth: Vector) -> QueueUsage | None:
         """The lowest queue whose own maximum has no place for `growth` beside what is held."""
         for level in self.path():
             left = level.ceiling.minus(level.used).minus(level.held)
@@ -162,7 +162,7 @@ class Quota(Ranked):
                 return level
         return None
 
-    def into_guarantees(self, growth: Vector) -> Quota | None:
+    def into_guarantees(self, growth: Vector) -> QueueUsage | None:
         """The lowest queue in which `growth` would take what is guaranteed to another."""
         if not self.partition.has_guarantees:
             return None
@@ -178,12 +178,12 @@ class Quota(Ranked):
 
 
 @final
-class LeafQuota(Quota):
-    def __init__(self, queue: Queue, partition: Partition, parent: Quota | None) -> None:
+class LeafUsage(QueueUsage):
+    def __init__(self, queue: Queue, partition: Partition, parent: QueueUsage | None) -> None:
         super().__init__(queue, partition, parent)
         self.pending = Vector()
         self.wanted = 0  # containers
-        self.asking: Ranking[App] = Ranking()  # the first in each lane of the users not parked
+        self.asking: Ranking[App] = Ranking()  # the first in each group of the users not parked
         self.parked_users = 0  # the length of `parked`, two cache misses sooner
         self.blocker: App | None = None  # the one at a limit, behind whom the rest wait
         self.passed_over = -1  # the search that found nothing to place here
@@ -193,7 +193,7 @@ class LeafQuota(Quota):
         self.user_cap = ZERO
         self.user_limit = ZERO  # before weights
         self.user_limit_version = -1
-        self.parked: Ranking[Account] = Ranking()  # users over their limit, least over first
+        self.parked: Ranking[UserUsage] = Ranking()  # users over their limit, least over first
         self.borrower_limit = ZERO  # for containers that asked for the default partition
         self.borrower_limit_version = -1
         self.common_limit = ZERO

@@ -11,27 +11,27 @@ from capsched.allocation.ledger import Ledger
 from capsched.model.application import Allocation, App, Ask
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
-from capsched.queues.quota import Quota
-from capsched.queues.users import Account, user_of
+from capsched.queues.usage import QueueUsage
+from capsched.queues.users import UserUsage, user_of
 
 
-def account_of(app: App, node_partition_index: int) -> Account:
-    return user_of(app).accounts[node_partition_index]
+def user_usage_of(app: App, node_partition_index: int) -> UserUsage:
+    return user_of(app).usages[node_partition_index]
 
 
 @final
-class Outlook:
+class SupposedUse:
     """Reservations count as nothing here: they give way to a claim."""
 
     def __init__(self, ledger: Ledger) -> None:
         self.touched: dict[Node, Vector] = {}  # change in use
-        self._change: dict[Quota | Account, Vector] = {}
+        self._change: dict[QueueUsage | UserUsage, Vector] = {}
         self.gone: dict[Allocation, None] = {}
         self.members_gone: dict[App, int] = {}
         self.granted: dict[Ask, int] = {}
-        for reservation in ledger.reservations:
-            account = account_of(reservation.app, reservation.node.partition.index)
-            self._change[account] = self._change.get(account, ZERO).minus(reservation.size)
+        for reservation in ledger.reserved_containers:
+            user_usage = user_usage_of(reservation.app, reservation.node.partition.index)
+            self._change[user_usage] = self._change.get(user_usage, ZERO).minus(reservation.size)
         for container in ledger.leaving:
             self.evict(container, 1)
 
@@ -39,15 +39,15 @@ class Outlook:
         change = self.touched.get(node)
         return node.free if change is None else node.free.minus(change)
 
-    def used(self, quota: Quota) -> Vector:
-        return quota.used.minus(quota.reserved).plus(self._change.get(quota, ZERO))
+    def used(self, usage: QueueUsage) -> Vector:
+        return usage.used.minus(usage.reserved).plus(self._change.get(usage, ZERO))
 
-    def user_used(self, account: Account) -> Vector:
-        return account.used.plus(self._change.get(account, ZERO))
+    def user_used(self, user_usage: UserUsage) -> Vector:
+        return user_usage.used.plus(self._change.get(user_usage, ZERO))
 
-    def excess(self, quota: Quota) -> Vector:
+    def excess(self, usage: QueueUsage) -> Vector:
         """What the queue borrows, of the resources that its deserved amount speaks of."""
-        return over_deserved(quota, self.used(quota))
+        return over_deserved(usage, self.used(usage))
 
     def evict(self, container: Allocation, sign: int) -> None:
         """Take a container out, or with a `sign` of -1 put it back."""
@@ -65,15 +65,15 @@ class Outlook:
         self._charge(ask.app, node, ask.size.times(sign))
 
     def _charge(self, app: App, node: Node, size: Vector) -> None:
-        account = account_of(app, node.partition.index)
+        user_usage = user_usage_of(app, node.partition.index)
         self.touched[node] = self.touched.get(node, ZERO).plus(size)
-        self._change[account] = self._change.get(account, ZERO).plus(size)
-        quota: Quota | None = account.quota
-        while quota is not None:
-            self._change[quota] = self._change.get(quota, ZERO).plus(size)
-            quota = quota.parent
+        self._change[user_usage] = self._change.get(user_usage, ZERO).plus(size)
+        usage: QueueUsage | None = user_usage.leaf_usage
+        while usage is not None:
+            self._change[usage] = self._change.get(usage, ZERO).plus(size)
+            usage = usage.parent
 
 
-def over_deserved(quota: Quota, used: Vector) -> Vector:
-    excess = quota.calculator.counted(used.minus(quota.capacity).greatest(ZERO))
-    return excess if quota.stated is None else excess.only(quota.stated)
+def over_deserved(usage: QueueUsage, used: Vector) -> Vector:
+    excess = usage.calculator.counted(used.minus(usage.capacity).greatest(ZERO))
+    return excess if usage.stated is None else excess.only(usage.stated)

@@ -19,8 +19,8 @@ from capsched.config.schema import (
 )
 from capsched.config.settings import Setting
 from capsched.diagnosis import edits
-from capsched.diagnosis.borrowing import preemption_levers
-from capsched.diagnosis.edits import MOST_RIVALS, Edit, Lever, Value, of_field, over, switch
+from capsched.diagnosis.borrowing import preemption_adjustments
+from capsched.diagnosis.edits import MOST_RIVALS, Adjustment, Edit, Value, of_field, over, switch
 from capsched.diagnosis.limits import Limit, Refusal, Wait
 from capsched.model import reasons
 from capsched.model.calculators import round_up
@@ -31,7 +31,7 @@ from capsched.queues.capacities import is_absolute
 from capsched.queues.formulas import NO_FACTOR
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.queue import Queue
-from capsched.queues.quota import Quota
+from capsched.queues.usage import QueueUsage
 from capsched.queues.users import user_of
 
 # Numbers that people would write: to a hundredth below 2, and two digits from there on.
@@ -45,9 +45,9 @@ _PERCENTAGES: Final = range(1, 101)
 _USER_PERCENT: Final = settings.LEAF["minimum_user_limit_percent"]
 
 
-def levers(limit: Limit) -> list[Lever]:
+def adjustments(limit: Limit) -> list[Adjustment]:
     found = _for_refusal(limit) if isinstance(limit, Refusal) else _for_wait(limit)
-    return [lever for lever in found if lever.steps]
+    return [adjustment for adjustment in found if adjustment.steps]
 
 
 def turn_changers(wait: Wait) -> Iterator[Edit]:
@@ -60,7 +60,7 @@ def turn_changers(wait: Wait) -> Iterator[Edit]:
         yield of_field(leaf, _USER_PERCENT, "minimum_user_limit_percent", share, bound="or less")
 
 
-def _for_wait(wait: Wait) -> Iterator[Lever]:
+def _for_wait(wait: Wait) -> Iterator[Adjustment]:
     found = wait.obstacle
     match found.code, found.kind:
         case reasons.QUEUE_AM_LIMIT, "am":
@@ -79,13 +79,13 @@ def _for_wait(wait: Wait) -> Iterator[Lever]:
         case reasons.QUEUE_MAXIMUM, "guarantee":
             yield from _guarantees(wait)
         case reasons.QUEUE_MAXIMUM, _:
-            yield from (_maximum(wait, level) for level in found.quota.path())
-            yield from preemption_levers(wait)
+            yield from (_maximum(wait, level) for level in found.usage.path())
+            yield from preemption_adjustments(wait)
         case reasons.NO_ROOM, _:
-            yield from preemption_levers(wait)
+            yield from preemption_adjustments(wait)
 
 
-def _for_refusal(refusal: Refusal) -> Iterator[Lever]:
+def _for_refusal(refusal: Refusal) -> Iterator[Adjustment]:
     leaf, code = refusal.leaf, refusal.reason.code
     if code == reasons.MAXIMUM_ALLOCATION:
         yield switch(*_largest_containers(refusal))
@@ -116,7 +116,7 @@ def _with_share(partition: str, **fields: Any) -> Callable[[QueueConfig], QueueC
 # Users
 
 
-def _factor(leaf: LeafQueue, at_least: float) -> Lever:
+def _factor(leaf: LeafQueue, at_least: float) -> Adjustment:
     now = leaf.config.user_limit_factor
     values = [] if now == NO_FACTOR else [f for f in _FACTORS if f > now and f >= at_least]
     return over(values, partial(of_field, leaf, settings.USER_LIMIT_FACTOR, "user_limit_factor"))
@@ -124,20 +124,20 @@ def _factor(leaf: LeafQueue, at_least: float) -> Lever:
 
 def _factor_in_use(wait: Wait) -> float:
     """What the user has ÷ capacity. A factor below it would work only because limits round up."""
-    found, books = wait.obstacle, wait.books
-    calculator, total = books.calculator, books.partition.total
+    found, usage = wait.obstacle, wait.usage
+    calculator, total = usage.calculator, usage.partition.total
     wanted = found.used.plus(found.needed) if found.kind == "cap" else found.used
-    capacity = calculator.greater(total, books.capacity, calculator.step)
+    capacity = calculator.greater(total, usage.capacity, calculator.step)
     weight = user_of(wait.app).weight or 1.0
     return round(calculator.divide(total, wanted, capacity) / weight, 5)
 
 
-def _user_percent(leaf: LeafQueue) -> Lever:
+def _user_percent(leaf: LeafQueue) -> Adjustment:
     values = [each for each in _PERCENTAGES if each > leaf.config.minimum_user_limit_percent]
     return over(values, partial(of_field, leaf, _USER_PERCENT, "minimum_user_limit_percent"))
 
 
-def _user_weight(wait: Wait) -> Lever:
+def _user_weight(wait: Wait) -> Adjustment:
     leaf, user = wait.leaf, wait.app.user
 
     def edit(weight: float) -> Edit:
@@ -152,8 +152,8 @@ def _user_weight(wait: Wait) -> Lever:
 # Numbers of applications
 
 
-def _am_percent(wait: Wait) -> Lever:
-    leaf, partition = wait.leaf, wait.books.partition
+def _am_percent(wait: Wait) -> Adjustment:
+    leaf, partition = wait.leaf, wait.usage.partition
 
     def edit(fraction: float) -> Edit:
         if not partition.name:
@@ -162,12 +162,12 @@ def _am_percent(wait: Wait) -> Lever:
         setting = settings.PARTITION_AM_PERCENT
         return edits.of_queue(leaf, setting, fraction, change, name=partition.name)
 
-    now = round(leaf.am_gate.percents[partition.index], 5)
+    now = round(leaf.am_limits.percents[partition.index], 5)
     return over([fraction for fraction in _FRACTIONS if fraction > now], edit)
 
 
-def _parallel_apps(wait: Wait) -> Lever:
-    engine, queue, user = wait.engine, wait.obstacle.quota.queue, wait.app.user
+def _parallel_apps(wait: Wait) -> Adjustment:
+    engine, queue, user = wait.engine, wait.obstacle.usage.queue, wait.app.user
     everyone = len(engine.lifecycle.apps)
     if wait.obstacle.kind == "queue-parallel":
         edit = partial(of_field, queue, settings.PARALLEL_APPS, "max_parallel_apps")
@@ -197,7 +197,7 @@ def _running(queue: Queue) -> Edit:
 # Amounts
 
 
-def _written_maximum(level: Quota) -> Capacity | None:
+def _written_maximum(level: QueueUsage) -> Capacity | None:
     return level.queue.config.shares.get(level.partition.name, PartitionShare()).maximum
 
 
@@ -205,19 +205,19 @@ def _absolute(written: Capacity | None) -> dict[str, int]:
     return dict(cast(Amounts, written)) if is_absolute(written) else {}
 
 
-def _set_maximum(level: Quota, value: int | Amounts) -> Edit:
+def _set_maximum(level: QueueUsage, value: int | Amounts) -> Edit:
     name = level.partition.name
     change = _with_share(name, maximum=Percent(value) if isinstance(value, int) else value)
     setting = settings.PARTITION_MAXIMUM if name else settings.MAXIMUM
     return edits.of_queue(level.queue, setting, value, change, name=name)
 
 
-def _maximum(wait: Wait, level: Quota) -> Lever:
+def _maximum(wait: Wait, level: QueueUsage) -> Adjustment:
     found, written = wait.obstacle, _written_maximum(level)
     if isinstance(written, Percent):
         values = [each for each in _PERCENTAGES if each > written.value]
         return over(values, partial(_set_maximum, level))
-    if level is not found.quota or not _absolute(written):
+    if level is not found.usage or not _absolute(written):
         return switch()
 
     def make_room(step: int) -> list[Edit]:
@@ -230,10 +230,10 @@ def _maximum(wait: Wait, level: Quota) -> Lever:
             changes += [_set_maximum(each, raised)] if raised != now else []
         return changes
 
-    return Lever(_times_within(wait, level.partition.total), make_room)
+    return Adjustment(_times_within(wait, level.partition.total), make_room)
 
 
-def _guarantees(wait: Wait) -> Iterator[Lever]:
+def _guarantees(wait: Wait) -> Iterator[Adjustment]:
     needed = _units(wait, wait.obstacle.needed)
 
     def lend(queue: Queue, count: int) -> Edit:
@@ -242,7 +242,7 @@ def _guarantees(wait: Wait) -> Iterator[Lever]:
         return of_field(queue, settings.ANY_QUEUE["guarantee"], "guarantee", left, bound="or less")
 
     for queue in idle_guarantees(wait)[:MOST_RIVALS]:
-        counts = range(1, _times_within(wait, wait.books.partition.total) + 1)
+        counts = range(1, _times_within(wait, wait.usage.partition.total) + 1)
         yield over(counts, partial(lend, queue))
 
 
@@ -251,9 +251,9 @@ def idle_guarantees(wait: Wait) -> list[Queue]:
     own, needed = wait.leaf.lineage(), wait.obstacle.needed
     return [
         queue
-        for queue in wait.obstacle.quota.queue.walk()
+        for queue in wait.obstacle.usage.queue.walk()
         if queue not in own and queue.config.guarantee
-        if queue.quotas[0].unlent.only(needed).has_any()
+        if queue.usages[0].unlent.only(needed).has_any()
     ]
 
 

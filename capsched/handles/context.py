@@ -21,7 +21,7 @@ logger = logging.getLogger("capsched")
 
 
 @final
-class Desk:
+class Context:
     """It finds what a caller names, and tells subscribers what a finished call did."""
 
     def __init__(self, engine: Engine) -> None:
