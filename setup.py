@@ -15,14 +15,17 @@ from setuptools.errors import BaseError, CCompilerError
 
 HOT = {
     "": "arguments",
-    "model": "application calculators catalog cluster java node ranking room vector",
-    "queues": "activation admission capacities formulas leaf ordering parallel parent queue "
-    "usage active tree users",
-    "allocation": "allocator gangs gates heartbeat holds ledger offers packing search",
-    "preemption": "monitor verdict",
-    "preemption/proportional": "policy selection shares",
-    "core": "engine lifecycle",
-    "handles": "container context handle",
+    "model": "application assignment calculators catalog cluster expected forking history java "
+    "node ranking room shape state timers vector",
+    "queues": "activation active admission capacities entitlement formulas leaf limits ordering "
+    "parallel parent past_use queue sleepers supposed tree turns users",
+    "allocation": "allocator candidate containers heartbeat ledger locality packing planner "
+    "prospects reservation reservations review selector",
+    "preemption": "monitor protection verdict",
+    "preemption/proportional": "intra_queue policy selection shares",
+    "preemption/reclaim": "finder planner rights search supposed victims",
+    "core": "audit engine inadmissible lifecycle waiting",
+    "handles": "container context handle subscribers",
 }
 WANTED = os.environ.get("CAPSCHED_BUILD", "")
 

@@ -16,7 +16,7 @@ from capsched.model.errors import (
 from capsched.model.reasons import Reason
 from capsched.model.resource import Resource
 from capsched.scheduler import CapacityScheduler
-from capsched.status import NodeStatus, QueueStatus, UserStatus
+from capsched.status import NodeStatus, QueueStatus, Reservation, UserStatus
 
 if TYPE_CHECKING:
     from capsched.runtime.executor import Grant, Lease, QueueExecutor, Tenant
@@ -49,6 +49,7 @@ __all__ = [
     "QueueStatus",
     "Reason",
     "Request",
+    "Reservation",
     "Resource",
     "SchedulerConfig",
     "SettingChange",

@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-import logging
-import math
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral
+from copy import deepcopy
+from functools import partial
 from os import PathLike
-from typing import Any, NoReturn, SupportsFloat, cast
+from typing import Any, NoReturn, Self, cast
 
-from capsched import arguments, status
+from capsched import arguments, past_use, status
 from capsched.config import load_config
 from capsched.config.schema import SchedulerConfig
 from capsched.core.audit import Audit
-from capsched.core.engine import Engine, SortKey
 from capsched.core.lifecycle import Submission
 from capsched.diagnosis.explain import explain
 from capsched.diagnosis.explanation import Explanation
 from capsched.handles import Application, Container, Event, Eviction, Request
 from capsched.handles.context import Context
 from capsched.handles.events import eviction_of
+from capsched.handles.subscribers import Subscribers
 from capsched.model.application import FINISHED, KILLED, App
 from capsched.model.errors import InvalidCall
+from capsched.model.forking import fork
 from capsched.model.node import DEFAULT_RACK, Partition
 from capsched.model.resource import Resource
-from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import Queue
-from capsched.status import NodeStatus, QueueStatus
+from capsched.status import NodeStatus, QueueStatus, Reservation
 
 OrderingPolicies = Mapping[str, Callable[[Application], Any]]
-logger = logging.getLogger("capsched")
 
 
 class CapacityScheduler:
@@ -45,9 +43,12 @@ class CapacityScheduler:
         *,
         ordering_policies: OrderingPolicies | None = None,
     ) -> None:
-        keys = {name: self._sort_key(name, key) for name, key in (ordering_policies or {}).items()}
-        self._engine = Engine(_config(config), keys)
-        self._context = Context(self._engine)
+        self._attach(Context(_config(config), ordering_policies or {}))
+
+    def _attach(self, context: Context) -> None:
+        self._context, self._engine = context, context.engine
+        self._subscribers = Subscribers(context.engine.cluster)
+        self._handle = partial(Application, context)
 
     @classmethod
     def from_file(
@@ -56,8 +57,23 @@ class CapacityScheduler:
         """From Hadoop XML or a folder of it, the queue YAML, or Volcano manifests."""
         return cls(load_config(path), ordering_policies=ordering_policies)
 
+    def fork(self) -> Self:
+        """An independent scheduler in the same state, which decides as this one would.
+
+        It has no subscribers, and handles of its own: find them through `applications`.
+        """
+        return self.__deepcopy__({})
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        self._context.changing()  # in the middle of a decision there is no whole state to copy
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin._attach(fork(self._context, memo))
+        of_a_subclass = {name: each for name, each in vars(self).items() if name not in vars(twin)}
+        vars(twin).update(deepcopy(of_a_subclass, memo))
+        return twin
+
     def __reduce__(self) -> NoReturn:
-        raise TypeError("a scheduler cannot be copied or pickled; recover its state into a new one")
+        raise TypeError("a scheduler cannot be pickled or copied in part; use fork()")
 
     @property
     def config(self) -> SchedulerConfig:
@@ -68,7 +84,7 @@ class CapacityScheduler:
     ) -> None:
         """Take on a new configuration, or raise `InputError` and keep the old one."""
         self._context.changing().reinitialize(_config(config))
-        self._context.deliver()
+        self._subscribers.deliver()
 
     # Nodes
 
@@ -83,22 +99,23 @@ class CapacityScheduler:
             arguments.text("rack", rack),
             arguments.text("partition", partition, may_be_empty=True),
         )
-        self._context.deliver()
+        self._subscribers.deliver()
 
     def resize_node(self, name: str, resource: Resource) -> None:
         """Its containers keep running, even if they no longer fit."""
         self._context.changing().resize_node(
             self._context.node(name), arguments.resource("resource", resource)
         )
-        self._context.deliver()
+        self._subscribers.deliver()
 
     def set_node_schedulable(self, name: str, schedulable: bool) -> None:
         """Close a node to new containers, or open it. It still counts towards capacities."""
         self._context.changing().set_schedulable(self._context.node(name), bool(schedulable))
+        self._subscribers.deliver()
 
     def remove_node(self, name: str) -> list[Container]:
         """Returns the containers lost, with those of any gang that fell below its minimum."""
-        return self._context.hand_over(
+        return self._subscribers.hand_over(
             self._context.changing().remove_node(self._context.node(name))
         )
 
@@ -198,8 +215,8 @@ class CapacityScheduler:
             arguments.whole("min_member", min_member, 0),
             recovering,
         )
-        app = self._context.changing().lifecycle.submit(wish, self._context.handle)
-        self._context.deliver()
+        app = self._context.changing().lifecycle.submit(wish, self._handle)
+        self._subscribers.deliver()
         return cast(Application, app.handle)
 
     def recover_container(
@@ -225,34 +242,34 @@ class CapacityScheduler:
             bool(is_am),
             None if request is None else request._ask,
         )
-        return self._context.hand_over([allocation])[0]
+        return self._subscribers.hand_over([allocation])[0]
 
     def release(self, container: Container, *, done: bool = True) -> None:
         """Give back a container. A gang's member that is not `done` has to be replaced."""
         self._context.changing().lifecycle.release(self._context.running(container), bool(done))
-        self._context.deliver()
+        self._subscribers.deliver()
 
     def finish_application(self, application: Application) -> None:
         """End an application and release all that it holds."""
         self._context.changing().lifecycle.finish(self._app(application), FINISHED)
-        self._context.deliver()
+        self._subscribers.deliver()
 
     def kill_application(self, application: Application) -> None:
         """Like `finish_application`, but its state becomes `killed`."""
         self._context.changing().lifecycle.finish(self._app(application), KILLED)
-        self._context.deliver()
+        self._subscribers.deliver()
 
     def retry_application(self, application: Application, *, keep_containers: bool = False) -> None:
         """Start a new attempt: its requests are dropped and its AM is asked for again."""
         self._context.changing().lifecycle.retry(self._app(application), bool(keep_containers))
-        self._context.deliver()
+        self._subscribers.deliver()
 
     def move_application(self, application: Application, queue: str) -> None:
         """Move it with its containers and requests, or raise `SubmissionRejected`."""
         self._context.changing().lifecycle.move(
             self._app(application), arguments.text("queue", queue)
         )
-        self._context.deliver()
+        self._subscribers.deliver()
 
     def set_priority(self, application: Application, priority: int) -> None:
         """Higher goes first. It is cut to the cluster's max-application-priority."""
@@ -264,11 +281,11 @@ class CapacityScheduler:
     def node_update(self, name: str) -> list[Container]:
         """One YARN heartbeat. Returns the new containers."""
         context = self._context
-        return context.hand_over(context.changing().node_update(context.node(name)))
+        return self._subscribers.hand_over(context.changing().node_update(context.node(name)))
 
     def schedule(self) -> list[Container]:
         """Place all that can be placed now. Returns the new containers, AMs included."""
-        return self._context.hand_over(self._context.changing().schedule())
+        return self._subscribers.hand_over(self._context.changing().schedule())
 
     # Time
 
@@ -287,13 +304,12 @@ class CapacityScheduler:
 
         Returns the containers that this ended.
         """
-        return self._context.hand_over(
+        return self._subscribers.hand_over(
             self._context.changing().advance(arguments.seconds("now", now, self.now))
         )
 
     def plan_preemption(self) -> list[Eviction]:
         """Whom the monitor would warn if it ran now. Nothing changes."""
-        self._engine.tree.settle()
         return [eviction_of(*victim) for victim in self._engine.monitor.preview()]
 
     def protect(self, container: Container, protected: bool = True) -> None:
@@ -310,14 +326,11 @@ class CapacityScheduler:
         """Call `callback` with each event once its call is complete. Returns the way to stop."""
         if not callable(callback):
             raise InvalidCall(f"{callback!r} is not a function")
-        return self._context.subscribe(callback)
+        return self._subscribers.subscribe(callback)
 
     def queue(self, name: str, partition: str = "") -> QueueStatus:
         """By path or by unique name."""
-        queue = self._engine.tree.find(arguments.text("name", name))
-        if queue is None:
-            raise InvalidCall(f"{name} is not the path or the unique name of a queue")
-        return status.queue_status(queue, self._partition(partition))
+        return status.queue_status(self._queue(name), self._partition(partition))
 
     def queues(self, partition: str = "") -> list[QueueStatus]:
         """Every queue, parents first."""
@@ -326,14 +339,27 @@ class CapacityScheduler:
 
     @property
     def partitions(self) -> list[str]:
-        """The default partition is `""`."""
-        return sorted(self._engine.cluster.partitions)
+        """Those that are configured, have had nodes or are asked for. The default is `""`."""
+        return self._engine.partition_names()
 
     def node(self, name: str) -> NodeStatus:
-        return status.node_status(self._engine.cluster.catalog, self._context.node(name))
+        return status.node_status(self._engine.ledger, self._context.node(name))
 
     def nodes(self) -> list[NodeStatus]:
         return [self.node(name) for name in self._engine.cluster.nodes]
+
+    def reservations(self) -> list[Reservation]:
+        """The room that is kept for waiting requests, and for whom."""
+        return status.reservations(self._engine.ledger)
+
+    def past_use(self, queue: str) -> dict[str, dict[str, float]]:
+        """Of a `fair-share` queue's users or children: resource-seconds by resource, as decayed."""
+        return past_use.read(self._queue(queue))
+
+    def set_past_use(self, queue: str, use: Mapping[str, Mapping[str, float]]) -> None:
+        """Give those named the past use that `past_use` reported, as after a restart."""
+        self._context.changing()
+        past_use.write(self._engine.tree, self._queue(queue), use)
 
     @property
     def applications(self) -> list[Application]:
@@ -350,7 +376,7 @@ class CapacityScheduler:
     def explain(self, application: Application, *, whole: bool = False) -> Explanation:
         """Why it waits, and the smallest changes that start its next task or, if `whole`, all.
 
-        Each change is tried on a copy of the whole state, so this is no call for a hot path.
+        Each change is tried on a fork, so this is no call for a hot path.
         """
         if isinstance(application, Application) and application._context is self._context:
             return explain(self._engine, application._app, whole=bool(whole))
@@ -362,23 +388,14 @@ class CapacityScheduler:
         if faults:
             raise AssertionError("\n".join(faults))
 
-    def _sort_key(self, name: str, policy: Callable[[Application], Any]) -> SortKey:
-        """Any two keys compare, and one that fails sorts last, so no decision is left half made."""
-        if not callable(policy):
-            raise InvalidCall(f"ordering policy {name} must be a function, not {policy!r}")
-
-        def key(app: App) -> tuple[Any, ...]:
-            try:
-                parts = self._context.consult(policy, app.handle)
-                return (0, *map(_comparable, parts if isinstance(parts, tuple) else (parts,)))
-            except Exception:
-                logger.exception("ordering policy %s failed on %s", name, app.name)
-                return (1,)
-
-        return key
+    def _queue(self, name: str) -> Queue:
+        queue = self._engine.tree.find(arguments.text("name", name))
+        if queue is None:
+            raise InvalidCall(f"{name} is not the path or the unique name of a queue")
+        return queue
 
     def _partition(self, name: str) -> Partition:
-        if name not in self.partitions:
+        if not isinstance(name, str) or name not in self._engine.cluster.partitions:
             raise InvalidCall(f"there is no partition {name}")
         return self._engine.cluster.partitions[name]
 
@@ -395,15 +412,5 @@ def _config(source: SchedulerConfig | Mapping[str, Any] | str | PathLike[str]) -
 
 
 def _in_order(queue: Queue) -> list[Queue]:
-    children = status.as_written(queue, queue.children) if isinstance(queue, ParentQueue) else []
+    children = status.as_written(queue, queue.children)
     return [queue, *(below for child in children for below in _in_order(child))]
-
-
-def _comparable(part: object) -> tuple[int, float | str]:
-    if isinstance(part, str):
-        return 1, part
-    if isinstance(part, Integral):
-        return 0, int(part)  # a float would round a time in nanoseconds
-    if not isinstance(part, float | SupportsFloat):
-        raise TypeError(f"a key is a number, a string or a flat tuple of those, not {part!r}")
-    return 0, math.inf if math.isnan(part) else float(part)

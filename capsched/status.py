@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import cast
 
 from attrs import evolve, field, frozen
 
-from capsched.handles import Container
-from capsched.model.catalog import Catalog
+from capsched.allocation.ledger import Ledger
+from capsched.handles import Application, Container
+from capsched.model.application import App, containers_on, reserved_on, total_size
 from capsched.model.node import Node, Partition
 from capsched.model.resource import Resource, from_units
 from capsched.model.vector import Vector
 from capsched.queues.leaf import LeafQueue
-from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import Queue
 from capsched.queues.users import User
 
@@ -74,7 +75,38 @@ class NodeStatus:
     reserved_for: str | None  # an application's name
 
 
-def node_status(catalog: Catalog, node: Node) -> NodeStatus:
+@frozen(kw_only=True)
+class Reservation:
+    """Room that is kept for an application until it can use it."""
+
+    application: Application
+    resource: Resource
+    nodes: Mapping[str, Resource]
+    expected_start: float | None  # None where a heartbeat or reclaim made it
+
+
+def reservations(ledger: Ledger) -> list[Reservation]:
+    resource = ledger.cluster.catalog.resource
+
+    def one(app: App, size: Vector, nodes: dict[Node, Vector], start: float) -> Reservation:
+        return Reservation(
+            application=cast(Application, app.handle),
+            resource=resource(size),
+            nodes={node.name: resource(need) for node, need in nodes.items()},
+            expected_start=None if start == math.inf else start,
+        )
+
+    return [one(c.app, c.size, {c.node: c.size}, math.inf) for c in ledger.reserved_containers] + [
+        one(r.app, total_size(r.members), {n: kept.need for n, kept in r.nodes.items()}, r.start)
+        for r in sorted(ledger.reservations.all, key=lambda each: each.number)
+        if r.nodes
+    ]
+
+
+def node_status(ledger: Ledger, node: Node) -> NodeStatus:
+    catalog, reserved = ledger.cluster.catalog, reserved_on(node)
+    keepers = [kept.reservation.app for kept in ledger.reservations.by_pool.get(node, ())]
+    keepers = keepers if reserved is None else [reserved.app]
     return NodeStatus(
         name=node.name,
         rack=node.rack,
@@ -83,19 +115,18 @@ def node_status(catalog: Catalog, node: Node) -> NodeStatus:
         resource=catalog.resource(node.total),
         used=catalog.resource(node.total.minus(node.free)),
         free=catalog.resource(node.free),
-        containers=tuple(Container(allocation) for allocation in node.containers),
-        reserved_for=None if node.reserved_container is None else node.reserved_container.app.name,
+        containers=tuple(Container(allocation) for allocation in containers_on(node)),
+        reserved_for=keepers[0].name if keepers else None,
     )
 
 
 def queue_status(queue: Queue, partition: Partition) -> QueueStatus:
-    queue.catch_up()
     usage, resource = queue.usage(partition), queue.cluster.catalog.resource
     pending = Vector()
     for below in queue.walk():
         if isinstance(below, LeafQueue):
             pending.add(below.usage(partition).pending)
-    children = queue.children if isinstance(queue, ParentQueue) else []
+    children = queue.children
     status = QueueStatus(
         path=queue.path,
         name=queue.name,

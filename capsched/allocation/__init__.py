@@ -1,1 +1,1 @@
-"""Fitting requests to nodes: locality, reservations and gangs."""
+"""Where and when: the node selector, reservations and backfill, and the ledger that commits."""

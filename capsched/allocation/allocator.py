@@ -1,181 +1,250 @@
-"""The two ways to hand out room: one node's heartbeat, or everything that can be placed."""
+"""The top of the walk, in its two forms: one node's heartbeat, or all that can be placed."""
 
 from __future__ import annotations
 
+import math
 from typing import Final, final
 
-from capsched.allocation.gangs import Gangs
-from capsched.allocation.heartbeat import NodeOffer
+from capsched.allocation.containers import ContainerAllocator, next_members
+from capsched.allocation.heartbeat import HeartbeatAllocator
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.offers import ANYWHERE, ON_NODE, RoomOffer
-from capsched.allocation.search import PartitionOffer
-from capsched.config.schema import SchedulerConfig
-from capsched.model.application import Allocation, Ask
+from capsched.allocation.reservation import TASKS, Reservation, Reserve, ReserveContainer
+from capsched.allocation.review import Review
+from capsched.allocation.selector import has_room
+from capsched.model.application import App, reserved_on
+from capsched.model.assignment import ANYWHERE, SKIPPED, Assignment, Skip, Start
+from capsched.model.cluster import Cluster
 from capsched.model.node import Node, Partition
+from capsched.model.state import State
+from capsched.model.timers import Timer
+from capsched.queues import limits
 from capsched.queues.leaf import leaf_of
-from capsched.queues.parent import ParentQueue
-from capsched.queues.queue import PROPOSED
+from capsched.queues.queue import LeafUsage
+from capsched.queues.tree import QueueTree
 
-_MOST_SHAPES_PROBED: Final = 32  # beyond that, searching the queues is the cheaper way to know
+_MOST_SHAPES_PROBED: Final = 32  # beyond that, a walk is the cheaper way to know
 
 
 @final
-class Allocator:
-    """Made anew for each configuration."""
+class Allocator(State):
+    """Walks the queues, and has the ledger commit what comes back."""
 
-    def __init__(
-        self, config: SchedulerConfig, root: ParentQueue, ledger: Ledger, gangs: Gangs
-    ) -> None:
-        cluster = self._cluster = ledger.cluster
-        self._root = root
+    def __init__(self, tree: QueueTree, ledger: Ledger) -> None:
+        self._tree = tree
+        self._cluster = ledger.cluster
         self._ledger = ledger
-        self._gangs = gangs
-        self._backfill = config.backfill
-        gauge = cluster.per_resource if config.backfill else cluster.calculator
-        self._heartbeat = NodeOffer(cluster, gauge, gangs, config.locality)
-        self._search = PartitionOffer(cluster, cluster.per_resource, gangs)
-        for offer in (self._heartbeat, self._search):
-            offer.backfill = config.backfill
-            offer.continue_looking = config.reservations_continue_looking
-        heartbeat = config.heartbeat
-        self._most = heartbeat.maximum_assignments if heartbeat.multiple_assignments else 1
-        self._most_anywhere = heartbeat.maximum_offswitch_assignments
+        self._reservations = ledger.reservations
+        self.review = Review(ledger)
+        self.passes = 0  # over the queues or the claims, so far
         self._settled_at = -1
+        self._changes_at = math.inf
+        self._alarm: Timer | None = None
 
-    def node_update(self, node: Node) -> None:
-        if self._gangs.holds.all:
-            self._gangs.retry_holds()
-        offer = self._heartbeat
-        if node.reserved_container is not None:
-            self._review_on_heartbeat(node.reserved_container)
-            return
-        offer.partition = node.partition
-        assigned = anywhere = failed = 0
-        while node.schedulable and offer.gauge.fits(self._cluster.minimum, node.free):
-            offer.node = node
-            if not self._ask_queues(offer, False) and (
-                node.partition.exclusive or not self._ask_queues(offer, True)
-            ):
-                return
-            # A proposal that fails the last check still uses up its turn, as in Hadoop.
-            accepted = offer.gang is not None or self._passes_last_check(offer)
-            if accepted:
-                self._commit(offer)
-            assigned += 1
-            anywhere += offer.locality == ANYWHERE
-            if offer.reserves or anywhere >= self._most_anywhere:
-                return
-            if self._most != -1 and assigned >= self._most:
-                return
-            # Others wait out their locality delays meanwhile. After that Hadoop loops for ever.
-            failed = 0 if accepted else failed + (offer.locality != ANYWHERE)
-            if failed > len(self._cluster.nodes):
-                return
+    def _walk(self, offer: ContainerAllocator) -> Assignment:
+        root = self._tree.root
+        asked = self._cluster.default_partition if offer.borrowing else offer.partition
+        if not root.usages[asked.index].ready.items:
+            return SKIPPED
+        self.passes += 1
+        return root.assign_containers(root.usages[offer.partition.index], asked.total, offer)
 
-    def _passes_last_check(self, offer: RoomOffer) -> bool:
-        ask = offer.ask
-        assert ask is not None
-        return offer.fits_limits(ask, leaf_of(ask.app).usage(offer.partition))
+    def _offer(self, partition: Partition, borrowing: bool) -> ContainerAllocator:
+        calculator = self._cluster.per_resource
+        return ContainerAllocator(self._ledger, self._tree.config, partition, borrowing, calculator)
 
-    def _review_on_heartbeat(self, reservation: Allocation) -> None:
-        if reservation.ask.count == 0:
-            self._ledger.unreserve(reservation)
-        elif self._heartbeat.may_fulfil(reservation):
-            _use_up_place(reservation.ask, reservation.node, self._heartbeat.locality)
-            self._ledger.fulfil(reservation)
+    def dry_run(self, app: App) -> Start | Skip:
+        """What the walk would decide at this application's turn. Nothing changes."""
+        members = next_members(app)
+        offer = self._offer(members[0][0].partition, False)
+        return offer.try_to_start(offer.candidate(members))
+
+    # All at once
 
     def schedule(self) -> None:
-        cluster, offer = self._cluster, self._search
-        while self._settled_at != cluster.version:
-            self._settled_at = cluster.version
-            self._review_reservations()
-            if self._gangs.holds.all:
-                self._gangs.retry_holds()
-            must_search, self._ledger.gangs_unseen = self._ledger.gangs_unseen, False
-            for partition in cluster.partitions.values():
-                self._fill(offer, partition, False, must_search)
-            if self._settled_at == cluster.version:  # only what nobody else wants is lent
-                for partition in cluster.partitions.values():
-                    if not partition.exclusive:
-                        self._fill(offer, partition, True, False)
+        """Start all that may start.
 
-    def _fill(
-        self, offer: PartitionOffer, partition: Partition, borrowing: bool, must_search: bool
-    ) -> None:
-        offer.partition = partition
-        offer.search = self._cluster.serial()
+        This ends. A round is repeated only if it started a container, and each start uses up a
+        request, of which the call makes none. Within a round, a walk is repeated only after a start
+        or a reservation. Between two starts no order changes and no reservation is reviewed, and a
+        leaf's reservation passes only to an earlier request or from waiting for AMs to waiting for
+        tasks. So there are finitely many of those too.
+        """
+        cluster, ledger = self._cluster, self._ledger
+        if self._settled_at == cluster.version:
+            return
+        cluster.by_heartbeats, self._changes_at = False, math.inf
+        for container in list(ledger.reserved_containers):
+            ledger.unreserve(container)
+        if self._hand_out() and self._serve_the_passed_over():
+            self._hand_out()
+        if self._alarm is None or self._alarm.due != self._changes_at:
+            cluster.timers.stop(self._alarm)
+            due = self._changes_at
+            self._alarm = None if due == math.inf else cluster.timers.start(_Alarm(due, cluster))
+        self._settled_at = cluster.version
+
+    def _hand_out(self) -> bool:
+        """Returns whether anything started."""
+        started, hopeful = self._ledger.started, self._cluster.hopeful
+        at_first, before = len(started), -1
+        while before != len(started):
+            before = len(started)
+            self._start_claims()
+            for partition in sorted(hopeful, key=_index) if len(hopeful) > 1 else list(hopeful):
+                self._fill(partition, False)
+            for partition in self._cluster.lending:
+                if before == len(started):
+                    self._fill(partition, True)  # only what nobody else wants is lent
+        return len(started) > at_first
+
+    def _fill(self, partition: Partition, borrowing: bool) -> None:
         asked = self._cluster.default_partition if borrowing else partition
-        while True:
-            offer.only_for_gangs = not self._could_place(partition, asked)
-            if (offer.only_for_gangs and not must_search) or not self._ask_queues(offer, borrowing):
+        if not _could_place(partition, asked):
+            if not borrowing:
+                self._cluster.hopeful.pop(partition, None)
+            return
+        offer, reservations = self._offer(partition, borrowing), self._reservations
+        self._review(offer)
+        while not isinstance(assignment := self._walk(offer), Skip):
+            changes = reservations.changes
+            self._ledger.commit(assignment)
+            if not _could_place(partition, asked):
+                break
+            if isinstance(assignment, Reserve):
+                offer.begin_epoch()
+            elif changes != reservations.changes:
+                self._review(offer)
+        self._changes_at = min(self._changes_at, offer.changes_at)
+
+    def _review(self, offer: ContainerAllocator) -> None:
+        if self._reservations.all:
+            self.review.run()
+        offer.begin_epoch()
+
+    def _serve_the_passed_over(self) -> bool:
+        """In each call, one waiting leaf may reserve out of turn if the walk never reaches it."""
+        usage = self._ledger.next_waiting_leaf()
+        if usage is None or usage.tasks > 0 or not usage.accessible:
+            return False
+        usage.passed_over += 1
+        is_reserved = self._reservations.in_leaf(usage, TASKS) is not None
+        if usage.passed_over < 2 or is_reserved or not self._is_promoted(usage):
+            return False
+        leaf, offer = leaf_of(usage.asking.items[0]), self._offer(usage.partition, False)
+        offer.must_reserve = True
+        assignment = leaf.assign_containers(usage, leaf.available, offer)
+        if isinstance(assignment, Skip):
+            return False
+        self._ledger.commit(assignment)
+        return True
+
+    def _is_promoted(self, usage: LeafUsage) -> bool:
+        """Under a fair-share parent, a queue is meant to wait to make up for its past use."""
+        if not usage.asking.items:
+            return False
+        waited = self._cluster.now - min([app.waiting_since for app in usage.asking.items])
+        above = usage.queue.lineage()[1:]
+        return all(q.past_use is None or waited >= q.config.promote_after for q in above)
+
+    def _start_claims(self) -> None:
+        """Room that was freed for a claim is its own, whoever's turn it is."""
+        if not self._reservations.claims:
+            return
+        self.passes += 1
+        for claim in list(self._reservations.claims):
+            if claim in self._reservations.claims:
+                self._start_claim(claim)
+
+    def _start_claim(self, claim: Reservation) -> None:
+        ledger = self._ledger
+        candidate = self._offer(claim.ask.partition, False).candidate(claim.members)
+        candidate.own = claim
+        if not has_room(candidate, claim.placement):
+            return
+        obstacle = limits.first_obstacle(claim.app, claim.members, candidate)
+        for reserved in list(ledger.reserved_containers):  # they give way to a claim
+            if obstacle is not None and obstacle.queue in leaf_of(reserved.app).lineage():
+                ledger.unreserve(reserved)
+                obstacle = limits.first_obstacle(claim.app, claim.members, candidate)
+        if obstacle is None:
+            ledger.commit(Start(claim.placement))
+
+    # Heartbeats
+
+    def node_update(self, node: Node) -> None:
+        """Hadoop's rules for one heartbeat: its reserved container, or a few assignments."""
+        cluster, config = self._cluster, self._tree.config
+        cluster.by_heartbeats = not config.backfill
+        if self._reservations.all:
+            self.review.run()
+            self._start_claims()
+        offer = HeartbeatAllocator(self._ledger, config, node)
+        reserved = reserved_on(node)
+        if reserved is None:
+            self._assign_on(node, offer)
+        elif reserved.ask.count == 0:
+            self._ledger.unreserve(reserved)
+        elif (locality := offer.fulfilment(reserved)) >= 0:
+            self._ledger.fulfil(reserved, locality)
+
+    def _assign_on(self, node: Node, offer: HeartbeatAllocator) -> None:
+        heartbeat = offer.config.heartbeat
+        most = heartbeat.maximum_assignments if heartbeat.multiple_assignments else 1
+        assigned = anywhere = failed = 0
+        while node.schedulable and offer.calculator.fits(self._cluster.minimum, node.free):
+            assignment = self._walk_for_heartbeat(offer)
+            if isinstance(assignment, Skip):
                 return
-            releases = self._ledger.releases
-            self._commit(offer)
-            if offer.node is not None:
-                partition.cursor = offer.node.slot + 1
-            self._review_reservations()
-            if releases != self._ledger.releases:
-                offer.search = self._cluster.serial()
+            # One that fails the last check still uses up its turn, as in Hadoop.
+            accepted = offer.passes_last_check(assignment)
+            if accepted:
+                self._ledger.commit(assignment)
+            if isinstance(assignment, ReserveContainer):
+                return
+            if isinstance(assignment, Start):
+                assigned += 1
+                anywhere += assignment.locality == ANYWHERE
+                # Others wait out their locality delays meanwhile. After that Hadoop loops for ever.
+                failed = 0 if accepted else failed + (assignment.locality != ANYWHERE)
+                is_over = anywhere >= heartbeat.maximum_offswitch_assignments
+                if (
+                    is_over
+                    or (most != -1 and assigned >= most)
+                    or failed > len(self._cluster.nodes)
+                ):
+                    return
 
-    def _could_place(self, partition: Partition, asked: Partition) -> bool:
-        if not asked.shapes:
-            return False
-        if self._gangs.holds.of_gangs and self._gangs.any_outranked(partition):
-            return True
-        if not self._backfill:
-            return partition.next_with_room(self._cluster.minimum, 0) is not None
-        if len(asked.shapes) > _MOST_SHAPES_PROBED:
-            return True
-        return any(partition.next_with_room(shape.size, 0) is not None for shape in asked.shapes)
-
-    def _review_reservations(self) -> None:
-        waiting = self._ledger.reservations_to_review
-        while waiting:
-            node = next(iter(waiting))
-            del waiting[node]
-            reservation = node.reserved_container
-            if reservation is None:
-                continue
-            ask, calculator = reservation.ask, self._cluster.calculator
-            usable = node.schedulable and calculator.fits(ask.size, node.total)
-            if ask.count == 0 or not usable or not ask.may_run_on(node):
-                self._ledger.unreserve(reservation)
-            elif calculator.covers(node.room(), ask.size):
-                _use_up_place(ask, node, ON_NODE)
-                self._ledger.fulfil(reservation)
-
-    def _ask_queues(self, offer: RoomOffer, borrowing: bool) -> bool:
-        root, partition = self._root, offer.partition
-        asked = self._cluster.default_partition if borrowing else partition
-        if not root.usages[asked.index].ready.items:
-            return False
-        offer.borrowing_partition = borrowing
-        offer.reserves, offer.locality = False, ANYWHERE
-        return root.assign_containers(root.usage(partition), asked.total, offer) == PROPOSED
-
-    def _commit(self, offer: RoomOffer) -> None:
-        ask, node = offer.ask, offer.node
-        if offer.gang is not None:
-            self._gangs.start(offer.gang)
-        elif ask is not None and node is not None:
-            if offer.reserves:
-                self._ledger.reserve(ask, node)
-            else:
-                _use_up_place(ask, node, offer.locality)
-                self._ledger.allocate(ask, node, offer.instead_of)
+    def _walk_for_heartbeat(self, offer: HeartbeatAllocator) -> Assignment:
+        offer.borrowing = False
+        assignment = self._walk(offer)
+        if isinstance(assignment, Skip) and not offer.partition.exclusive:
+            offer.borrowing = True
+            return self._walk(offer)
+        return assignment
 
 
-def _use_up_place(ask: Ask, node: Node, locality: int) -> None:
-    places = ask.places
-    if places is not None and locality != ANYWHERE:
-        _count_down(places.racks, node.rack)
-        if locality == ON_NODE:
-            _count_down(places.nodes, node.name)
+def _index(partition: Partition) -> int:
+    return partition.index
 
 
-def _count_down(counts: dict[str, int], name: str) -> None:
-    count = counts.get(name, 0)
-    if count > 1:
-        counts[name] = count - 1
-    elif count == 1:
-        del counts[name]
+def _could_place(partition: Partition, asked: Partition) -> bool:
+    """While no size that is asked for fits anywhere, nobody can start and nobody need reserve."""
+    if not asked.shapes or not partition.has_free(asked.smallest):
+        return False
+    if len(asked.shapes) > _MOST_SHAPES_PROBED:
+        return True
+    return any(
+        shape.size is asked.smallest or partition.has_free(shape.size) for shape in asked.shapes
+    )
+
+
+@final
+class _Alarm(Timer):
+    """A reservation is due. If it does not start, it may lend to those whom it turned away."""
+
+    def __init__(self, due: float, cluster: Cluster) -> None:
+        super().__init__(due)
+        self._cluster = cluster
+
+    def ring(self) -> None:
+        self._cluster.version += 1

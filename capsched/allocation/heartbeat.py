@@ -1,99 +1,207 @@
-"""One node offers its room, as in Hadoop. A request that prefers others may let it pass."""
+"""An application's turn when one node reports: Hadoop's RegularContainerAllocator.
+
+A request that prefers other nodes may let this one pass. One that does not fit under its queue's
+limit blocks those behind it, and one that does not fit on the node reserves it. Gangs, and all
+requests under `backfill`, take only the first of these rules from Hadoop.
+"""
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
-from capsched.allocation.gangs import Gangs
-from capsched.allocation.offers import ANYWHERE, NEXT_REQUEST, ON_NODE, ON_RACK, RoomOffer
-from capsched.config.schema import Locality
-from capsched.model.application import Allocation, Ask, Places
-from capsched.model.calculators import Calculator
-from capsched.model.cluster import Cluster
-from capsched.model.java import float32, ratio32
+from capsched.allocation.candidate import Candidate
+from capsched.allocation.containers import ContainerAllocator
+from capsched.allocation.ledger import Ledger
+from capsched.allocation.locality import DECLINED, NEXT_REQUEST, closeness
+from capsched.allocation.reservation import ReserveContainer
+from capsched.config.schema import SchedulerConfig
+from capsched.model.application import Allocation, App, Ask
+from capsched.model.assignment import ON_NODE, ON_RACK, SKIPPED, Assignment, Skip, Start
+from capsched.model.java import bucket, float32
 from capsched.model.node import Node
-from capsched.model.vector import Vector
-from capsched.queues.queue import PASSED, PROPOSED
-from capsched.queues.usage import LeafUsage
+from capsched.model.vector import ZERO, Vector
+from capsched.queues import limits
+from capsched.queues.leaf import leaf_of
+from capsched.queues.users import user_usage_of
+
+_TRY_THE_NEXT: Final = Skip(None)  # of the application's requests
 
 
 @final
-class NodeOffer(RoomOffer):
-    def __init__(
-        self, cluster: Cluster, gauge: Calculator, gangs: Gangs, locality: Locality
-    ) -> None:
-        super().__init__(cluster, gauge, gangs)
-        self._node_delay = locality.node_delay
-        self._rack_delay = locality.rack_additional_delay
-        self._rack_resets = locality.rack_full_reset
+class HeartbeatAllocator(ContainerAllocator):
+    """An offer of one node."""
 
-    def find_place(self, ask: Ask, usage: LeafUsage, headroom: Vector, excess: Vector) -> int:
-        node = self.node
-        assert node is not None
+    def __init__(self, ledger: Ledger, config: SchedulerConfig, node: Node) -> None:
+        cluster, backfill = ledger.cluster, config.backfill
+        calculator = cluster.per_resource if backfill else cluster.calculator
+        super().__init__(ledger, config, node.partition, False, calculator)
+        self.continue_looking = config.reservations_continue_looking
+        self._node = node
+        self._backfill = backfill
+
+    def _is_hadoops(self, app: App) -> bool:
+        return not self._backfill and app.missing_members <= 0
+
+    def is_kept_for(self, app: App) -> bool:
+        return self._backfill and super().is_kept_for(app)
+
+    def assign(self, app: App, headroom: Vector, excess: Vector) -> Assignment:
+        if not self._is_hadoops(app):
+            return super().assign(app, headroom, excess)
+        app.offered = True
+        asked = self.cluster.default_partition if self.borrowing else self.partition
+        for ask in app.asks:
+            if self.borrowing and app.awaits_am:
+                break  # an AM must not run where it would soon be preempted
+            if ask.partition is asked:
+                assignment = self._assign_container(ask, headroom, excess)
+                if assignment is not _TRY_THE_NEXT:
+                    return assignment
+        return SKIPPED
+
+    def _assign_container(self, ask: Ask, headroom: Vector, excess: Vector) -> Assignment:
+        if not self.continue_looking and not self._wants_another(ask):
+            return _TRY_THE_NEXT
+        if not (self.calculator.fits(ask.size, headroom) or self._could_trade_up(ask, headroom)):
+            return Skip(None, blocked=headroom)
+        is_kept = self.partition.has_guarantees or bool(self.ledger.reservations.all)
+        if is_kept and not self.borrowing and self._is_kept_from(ask):
+            return SKIPPED
+        locality = self._accept_node(ask)
+        if locality < 0:
+            return _TRY_THE_NEXT if locality == NEXT_REQUEST else SKIPPED
+        assignment = self._propose(ask, locality, headroom, excess)
+        if assignment is None:
+            return _TRY_THE_NEXT if self._forgo(ask) == NEXT_REQUEST else SKIPPED
+        self._reset_delays(ask, locality)
+        return assignment
+
+    def _is_kept_from(self, ask: Ask) -> bool:
+        """By guarantees and reservations, which Hadoop does not have."""
+        user, candidate = user_usage_of(ask.app, ask.partition), self.candidate([(ask, 1)])
+        if limits.queue_obstacles(user.leaf_usage, ask.size, candidate):
+            return True
+        found = limits.user_obstacle(user, ask.size, False, candidate)
+        return found is not None and found.kind == "cap"
+
+    def select_node(self, candidate: Candidate) -> Start | Skip | None:
+        ask, selector = candidate.ask, self.selector()
+        locality = self._accept_node(ask)
+        if locality >= 0 and selector.suits(candidate, self._node):
+            self._reset_delays(ask, locality)
+            return Start([(ask, self._node)], locality)
+        if locality >= 0:
+            self._forgo(ask)
+        return None if selector.select(candidate) is None else SKIPPED  # another node will report
+
+    # Locality
+
+    def _accept_node(self, ask: Ask) -> int:
+        """How close the node is, if the request accepts that by now. It is one opportunity."""
+        nodes = len(self.cluster.nodes)
         if ask.partition.index == 0:
             ask.missed_default_partition += 1
-        if self.borrowing_partition and ask.missed_default_partition < len(self.cluster.nodes):
-            return PASSED  # the default partition has the first chance
-        if not ask.tolerates(node):
-            return PASSED
+        if self.borrowing and ask.missed_default_partition < nodes:
+            return DECLINED  # the default partition has the first chance
+        if not ask.tolerates(self._node):
+            return DECLINED
         ask.opportunities += 1
-        self.locality = self.closeness(ask, node, False)
-        if self.locality == NEXT_REQUEST:
+        locality = closeness(ask, self._node, nodes, self.config.locality, False)
+        if locality == NEXT_REQUEST:
             ask.opportunities -= 1
-            return NEXT_REQUEST
-        if self.locality < 0 or not self.propose(ask, node, headroom, excess):
-            return self._forgo(ask)
-        if self.locality == ON_NODE or (self.locality == ON_RACK and self._rack_resets):
-            ask.opportunities = 0
-        if node.partition.index == 0:
-            ask.missed_default_partition = 0
-        return PROPOSED
+        return self._forgo(ask) if locality == DECLINED else locality
 
     def _forgo(self, ask: Ask) -> int:
         """A request that cannot be relaxed leaves the node to the application's next one."""
         if ask.places is not None and not ask.places.relaxed:
             ask.opportunities -= 1
             return NEXT_REQUEST
-        return PASSED
+        return DECLINED
 
-    def closeness(self, ask: Ask, node: Node, reserved: bool) -> int:
-        """How close the node is, if the request accepts that by now; else -1 or NEXT_REQUEST."""
-        places = ask.places
-        if places is None:
-            return ANYWHERE
-        nodes = len(self.cluster.nodes)
-        if node.name in places.rackless and node.name in places.nodes:
-            return ON_NODE
-        if node.rack in places.racks:
-            if node.name in places.nodes:
-                return ON_NODE
-            if ask.strict_racks:
-                return NEXT_REQUEST
-            if ask.opportunities > min(nodes, self._node_delay):
-                return ON_RACK
-        if not places.relaxed:
-            return NEXT_REQUEST
-        return ANYWHERE if reserved or self._has_waited_out_racks(ask, places, nodes) else -1
+    def _reset_delays(self, ask: Ask, locality: int) -> None:
+        if locality == ON_NODE or (locality == ON_RACK and self.config.locality.rack_full_reset):
+            ask.opportunities = 0
+        if self.partition.index == 0:
+            ask.missed_default_partition = 0
 
-    def _has_waited_out_racks(self, ask: Ask, places: Places, nodes: int) -> bool:
-        named = len(places.nodes) + len(places.racks)
-        if named == 0:
-            return True
-        if self._rack_delay > -1:
-            return ask.opportunities > min(nodes, self._node_delay + self._rack_delay)
-        patience = float32(float32(float(ask.count)) * min(ratio32(named, nodes), 1.0))
-        return ask.opportunities > min(float(nodes), patience)
+    # Reserved containers
 
-    def may_fulfil(self, reservation: Allocation) -> bool:
-        """Whether the reserved node has made room. If not, the request has waited once more."""
-        ask, node = reservation.ask, reservation.node
+    def _room(self, ask: Ask) -> Vector:
+        node = self._node
+        return self.candidate([(ask, 1)]).room(node) if node.is_kept else node.free
+
+    def _propose(
+        self, ask: Ask, locality: int, headroom: Vector, excess: Vector
+    ) -> Assignment | None:
+        """A container if the node has room; else a reserved one, if the node is large enough."""
+        calculator, node, size = self.calculator, self._node, ask.size
+        reserves = not calculator.covers(self._room(ask), size)
+        if reserves and not calculator.fits(size, node.total):
+            return None
+        to_free = ZERO
+        if excess is not ZERO or not calculator.fits(size, headroom):
+            to_free = calculator.greater(self.cluster.total, size.minus(headroom), excess)
+        must_free = self.continue_looking and calculator.has_any(to_free)
+        wants_another = self._wants_another(ask)
+        if reserves:
+            may_reserve = wants_another and not must_free and not node.is_kept
+            return ReserveContainer(ask, node, locality) if may_reserve else None
+        if not must_free and (wants_another or not self.continue_looking):
+            return Start([(ask, node)], locality)
+        if not ask.reserved_containers or (must_free and not calculator.fits(to_free, size)):
+            return None
+        return Start([(ask, node)], locality, _first_in_hash_order(ask))
+
+    def _could_trade_up(self, ask: Ask, headroom: Vector) -> bool:
+        """Whether the container fits once the application gives up its reserved ones."""
+        if not (self.continue_looking and ask.app.reserved_containers):
+            return False
+        return self.calculator.fits(ask.size, headroom.plus(ask.app.usage(self.partition).reserved))
+
+    def _wants_another(self, ask: Ask) -> bool:
+        """A request that has long waited on its reserved containers may take more than it needs."""
+        reserved = len(ask.reserved_containers)
+        if ask.count > reserved or ask.re_reservations == 0:
+            return ask.count > reserved
+        calculator, largest = self.calculator, leaf_of(ask.app).largest_container()
+        bulk = min(
+            calculator.ratio(ask.size, largest),
+            calculator.ratio(largest.minus(calculator.step), largest),
+        )
+        waits = float32(float32(float(ask.re_reservations)) / reserved)
+        return int(float32(waits * float32(1.0 - bulk))) + ask.count > reserved
+
+    def fulfilment(self, reserved: Allocation) -> int:
+        """How close the node is, if it has made room. If not, the request has waited once more."""
+        ask, node, calculator = reserved.ask, self._node, self.cluster.calculator
         if not ask.tolerates(node):
-            return False
+            return DECLINED
         ask.opportunities += 1
-        self.locality = self.closeness(ask, node, True)
-        if self.locality == NEXT_REQUEST or not self.calculator.fits(ask.size, node.total):
-            return False
-        if not self.calculator.covers(node.room(), ask.size):
+        locality = closeness(ask, node, len(self.cluster.nodes), self.config.locality, True)
+        if locality == NEXT_REQUEST or not calculator.fits(ask.size, node.total):
+            return DECLINED
+        if not calculator.covers(node.free, ask.size):
             ask.re_reservations += 1
-            return False
-        return self.gauge.fits(ask.size, node.free)
+            return DECLINED
+        return locality if self.calculator.fits(ask.size, node.free) else DECLINED
+
+    def passes_last_check(self, assignment: Assignment) -> bool:
+        """Hadoop's, as it commits: the user again, and every resource at every level."""
+        if isinstance(assignment, ReserveContainer):
+            ask, trades = assignment.ask, False
+        elif isinstance(assignment, Start) and self._is_hadoops(assignment.placement[0][0].app):
+            ask, trades = assignment.placement[0][0], assignment.instead_of is not None
+        else:
+            return True
+        user = user_usage_of(ask.app, self.partition)
+        return limits.may_commit(user, ask.size, trades, self.borrowing)
+
+
+def _first_in_hash_order(ask: Ask) -> Allocation:
+    """Hadoop keeps a request's reserved containers in a hash table, and gives up the first."""
+    first, lowest = ask.reserved_containers[0], -1
+    for reserved in ask.reserved_containers:
+        position = bucket(reserved.node.java_hash, ask.most_reserved)
+        if lowest < 0 or position < lowest:
+            first, lowest = reserved, position
+    return first

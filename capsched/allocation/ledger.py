@@ -2,76 +2,109 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from typing import final
 
-from capsched.model.application import Allocation, App, Ask
+from capsched.allocation.locality import use_up_place
+from capsched.allocation.reservation import AMS, Plan, Reservation, Reserve, ReserveContainer
+from capsched.allocation.reservations import Reservations
+from capsched.model.application import Allocation, App, Ask, containers_on, reserved_on
+from capsched.model.assignment import Assignment, Start
 from capsched.model.cluster import Cluster
-from capsched.model.node import Node
+from capsched.model.expected import Ending, ExpectedEnds, expected_run_time
+from capsched.model.node import Node, Partition
+from capsched.model.state import State
 from capsched.queues.leaf import leaf_of
+from capsched.queues.queue import LeafUsage
 from capsched.queues.users import user_of
 
 
 @final
-class Ledger:
+class Ledger(State):
+    """Commits assignments, and follows requests and containers from then on."""
+
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self.started: list[Allocation] = []
+        self.reservations = Reservations(cluster)
+        self.started: list[Allocation] = []  # until the caller takes them
         self.reserved_containers: dict[Allocation, None] = {}
         self.leaving: dict[Allocation, None] = {}  # running, but known to be on their way out
-        self.reservations_to_review: dict[Node, None] = {}
-        self.ams_of_gangs: dict[Allocation, None] = {}
-        self.releases = 0
-        self.gangs_unseen = False  # a waiting gang has had no turn since it changed
+        self.lasting_ams = 0
+        self.gangs: dict[App, None] = {}
+        self.changed_gangs: dict[App, None] = {}  # waiting ones, which may no longer ever fit
+        self._waiting_leaves: dict[LeafUsage, None] = {}  # and some that have stopped waiting
+        self._ends: dict[Partition, ExpectedEnds] = {}  # of those where anything has reserved
+
+    def commit(self, assignment: Assignment) -> None:
+        if isinstance(assignment, Start):
+            self._start(assignment)
+        elif isinstance(assignment, Reserve):
+            self.reservations.add(assignment.reservation)
+            self.keep(assignment.reservation, assignment.plan)
+            self.cluster.version += 1
+        elif isinstance(assignment, ReserveContainer):
+            self.reserve(assignment.ask, assignment.node)
+
+    def keep(self, reservation: Reservation, plan: Plan | None) -> None:
+        """Reserved containers give way, since their nodes are closed to it."""
+        self.reservations.place(reservation, plan)
+        if self.reserved_containers and reservation.waits_for != AMS:
+            for node in reservation.nodes:
+                self.unreserve_node(node)
 
     # Demand
 
     def set_count(self, ask: Ask, count: int) -> None:
         """Ask for `count` more containers than have been granted."""
+        self._set_count(ask, count)
+        self.demand_changed(ask.app)
+
+    def demand_changed(self, app: App) -> None:
+        """After a change of what it could start next, other than by starting it."""
+        if app.has_reservation:
+            self.reservations.drop_unwanted(app)
+        if app.missing_members > 0:
+            self.changed_gangs[app] = None
+            for reserved in list(app.reserved_containers):  # it would start alone
+                self.unreserve(reserved)
+        if app.awaits_am or app.min_member > 0:
+            leaf_of(app).active.regroup(app)
+
+    def _set_count(self, ask: Ask, count: int) -> None:
         app, change = ask.app, count - ask.count
         ask.count = count
+        self.cluster.version += 1
         if app.awaits_am and ask is not app.am:
             _keep_listed(app.early_asks, ask, count - change)
-            self.cluster.version += 1  # a gang's AM starts only if its members can follow
             return
-        leaf = leaf_of(app)
-        if count == 0 or count == change:
+        leaf, comes_or_goes = leaf_of(app), count == 0 or count == change
+        if comes_or_goes:
             _keep_listed(app.asks, ask, count - change)
-            self._count_shape(ask, int(count > 0) - int(count > change))
-            user = user_of(app)
+            if change != 0:
+                ask.partition.count_shape(ask.shape, 1 if count > 0 else -1)
             if count > 0:
                 app.usage(ask.partition).requested = True
-                leaf.users.starts_asking(user, app)
+                leaf.users.starts_asking(user_of(app), app)
+                self.waits_in(leaf.usage(ask.partition))
             elif not app.asks:
-                leaf.users.stops_asking(user, app)
-            for reservation in ask.reserved_containers:
-                self.reservations_to_review[reservation.node] = None
+                leaf.users.stops_asking(user_of(app), app)
         leaf.change_demand(ask, change)
-        if app.missing_members > 0:
-            self.gangs_unseen = True
-            app.hopeless_at = -1
-        if app.min_member:
-            leaf.active.gang_changed(app)
-        self.cluster.version += 1
+        if comes_or_goes and len(app.asks) > int(count > 0):
+            leaf.active.regroup(app)
 
     def withdraw(self, app: App) -> None:
         """Drop every request of an attempt that ends. Its user stays active, as in Hadoop."""
         leaf = leaf_of(app)
         for ask in app.asks:
-            self._count_shape(ask, -1)
+            ask.partition.count_shape(ask.shape, -1)
             leaf.change_demand(ask, -ask.count)
             ask.count = 0
         for ask in app.early_asks:
             ask.count = 0
         app.asks, app.early_asks = [], []
+        self.changed_gangs.pop(app, None)
         self.cluster.version += 1  # others may have waited behind it
-
-    def _count_shape(self, ask: Ask, change: int) -> None:
-        shapes = ask.partition.shapes
-        count = shapes.get(ask.shape, 0) + change
-        if count:
-            shapes[ask.shape] = count
-        elif change:
-            del shapes[ask.shape]
 
     def am_started(self, app: App) -> None:
         """The requests that waited for the AM are made now."""
@@ -79,79 +112,137 @@ class Ledger:
         early, app.early_asks = app.early_asks, []
         for ask in early:
             count, ask.count = ask.count, 0
-            self.set_count(ask, count)
+            self._set_count(ask, count)
+
+    def waits_in(self, usage: LeafUsage) -> None:
+        self._waiting_leaves[usage] = None
+
+    def next_waiting_leaf(self) -> LeafUsage | None:
+        """Each in turn."""
+        leaves = self._waiting_leaves
+        while leaves:
+            usage = next(iter(leaves))
+            del leaves[usage]
+            if usage.wanted > 0:
+                leaves[usage] = None
+                return usage
+        return None
 
     # Containers
 
-    def allocate(self, ask: Ask, node: Node, instead_of: Allocation | None) -> None:
-        """Grant one container of `ask`, giving up a reservation elsewhere if one is named."""
-        self.set_count(ask, ask.count - 1)
-        if instead_of is not None:
-            self.unreserve(instead_of)
-        leaf = leaf_of(ask.app)
-        leaf.allocate_resource(user_of(ask.app), node.partition, ask.size)
-        leaf.active.use_changed(ask.app)
-        self.started.append(self._run(ask, node, self.cluster.serial()))
+    def _start(self, start: Start) -> None:
+        first, last = start.placement[0][0], start.placement[-1][1]
+        app, lent_until = first.app, math.inf
+        if app.awaits_am and len(start.placement) > 1:  # the AM is expected to end with its tasks
+            history = self.cluster.history
+            run_time = max([expected_run_time(ask, history) for ask in app.task_asks()])
+            lent_until = self.cluster.now + run_time
+            start.placement.sort(key=lambda placed: placed[0] is not app.am)
+        if app.has_reservation:
+            self.reservations.serve(start.placement)
+        for ask, node in start.placement:
+            use_up_place(ask, node, start.locality)
+            self._set_count(ask, ask.count - 1)
+            if start.instead_of is not None:
+                self.unreserve(start.instead_of)
+            leaf_of(app).allocate_resource(user_of(app), node.partition, ask.size)
+            self.started.append(self._run(ask, node, self.cluster.serial(), lent_until))
+        leaf_of(app).active.use_changed(app)
+        last.partition.cursor = last.slot + 1
+        if app.has_reservation and first.count == 0:
+            self.reservations.drop_unwanted(app)
+        if app.min_member > 0:
+            app.is_left_short = app.is_left_short and app.missing_members > 0
+            leaf_of(app).active.regroup(app)
 
-    def fulfil(self, reservation: Allocation) -> None:
-        """Turn a reservation into a container. The queue and the user have paid already."""
-        self._clear(reservation)
-        self.set_count(reservation.ask, reservation.ask.count - 1)
-        self.started.append(self._run(reservation.ask, reservation.node, reservation.number))
+    def fulfil(self, reserved: Allocation, locality: int) -> None:
+        """Turn a reserved container into a running one. The queue and the user have paid."""
+        ask, node = reserved.ask, reserved.node
+        use_up_place(ask, node, locality)
+        self._clear(reserved)
+        self.set_count(ask, ask.count - 1)
+        self.started.append(self._run(ask, node, reserved.number, math.inf))
 
     def recover(self, ask: Ask, node: Node) -> Allocation:
-        leaf_of(ask.app).allocate_resource(user_of(ask.app), node.partition, ask.size)
-        container = self._run(ask, node, self.cluster.serial())
+        app = ask.app
+        leaf_of(app).allocate_resource(user_of(app), node.partition, ask.size)
+        container = self._run(ask, node, self.cluster.serial(), math.inf)
         node.most = node.most.greatest(node.total.minus(node.free))
+        app.is_left_short = app.missing_members > 0
+        self.demand_changed(app)
         return container
 
     def take_started(self) -> list[Allocation]:
         started, self.started = self.started, []
         return started
 
-    def _run(self, ask: Ask, node: Node, number: int) -> Allocation:
+    def _run(self, ask: Ask, node: Node, number: int, am_ends: float) -> Allocation:
         cluster, app = self.cluster, ask.app
         container = Allocation(number, ask, node, cluster.now)
         container.running = True
-        node.containers[container] = None
-        node.free.subtract(ask.size)
-        node.changed()
-        app.containers[container] = None
-        app.usage(node.partition).used.add(ask.size)
+        if container.is_am:
+            container.expected_end, container.is_lasting = am_ends, am_ends == math.inf
+        else:
+            container.expected_end = cluster.now + expected_run_time(ask, cluster.history)
+        node.containers[container] = app.containers[container] = None
+        self._count(container, 1)
         if app.started is None:
             app.started = cluster.now
-        cluster.version += 1
+        if self.reservations.all:
+            self.reservations.started(container)
         cluster.record("allocated", app, container)
         if container.is_am:
-            if app.min_member:
-                self.ams_of_gangs[container] = None
+            app.am_container = container
             self.am_started(app)
         else:
             app.running += 1
-            if app.min_member:
-                leaf_of(app).active.gang_changed(app)
+            app.waiting_since = cluster.now
         return container
 
+    def _count(self, container: Allocation, sign: int) -> None:
+        app, node, size = container.app, container.node, container.size
+        node.free.add_times(size, -sign)
+        node.changed()
+        app.usage(node.partition).used.add_times(size, sign)
+        leaf_of(app).classify(user_of(app), container, sign)
+        if container.is_lasting:
+            node.ams.add_times(size, sign)
+            self.lasting_ams += sign
+        elif self._ends and (ends := self._ends.get(node.partition)) is not None:
+            if sign > 0:
+                ends.add(container)
+            else:
+                ends.remove(container)
+        self.cluster.version += 1
+
+    def endings(self, partition: Partition) -> Iterable[Ending]:
+        """All that is expected to end there, soonest first."""
+        if partition not in self._ends:
+            running = [each for node in partition.nodes() for each in containers_on(node)]
+            self._ends[partition] = ExpectedEnds([each for each in running if not each.is_lasting])
+        return self._ends[partition].soonest_first(self.cluster.now)
+
     def end(self, container: Allocation, how: str, detail: object = None) -> None:
-        app, node = container.app, container.node
+        app = container.app
+        if container.started == self.cluster.now and not container.is_am:
+            self.reservations.stalled_at = container.started
+        if self.reservations.all:
+            self.reservations.ended(container)
+        self._count(container, -1)
         container.running = False
         if self.leaving:
             self.leaving.pop(container, None)
-        del node.containers[container]
-        node.free.add(container.size)
-        node.changed()
-        if node.reserved_container is not None:
-            self.reservations_to_review[node] = None
-        del app.containers[container]
-        app.usages[node.partition.index].used.subtract(container.size)
+        del container.node.containers[container], app.containers[container]
         if container.is_am:
-            self.ams_of_gangs.pop(container, None)
+            app.am_container = None
         else:
             app.running -= 1
-            if app.min_member:
-                leaf_of(app).active.gang_changed(app)
         self._refund(container)
         self.cluster.record(how, app, container, detail)
+        if container.is_am:
+            leaf_of(app).active.regroup(app)
+        if app.min_member > 0:
+            self.demand_changed(app)
 
     def take_away(self, container: Allocation, how: str, detail: object = None) -> list[Allocation]:
         """End a container against its application's will, and its gang if that falls short."""
@@ -167,52 +258,52 @@ class Ledger:
         return ended
 
     def _refund(self, allocation: Allocation) -> None:
-        leaf = leaf_of(allocation.app)
-        leaf.active.use_changed(allocation.app)
-        leaf.completed_container(
-            user_of(allocation.app), allocation.node.partition, allocation.size
-        )
-        self.releases += 1
-        self.cluster.version += 1
+        app, leaf = allocation.app, leaf_of(allocation.app)
+        leaf.active.use_changed(app)
+        leaf.completed_container(user_of(app), allocation.node.partition, allocation.size)
 
-    # Reservations
+    # Hadoop's reserved containers
 
     def reserve(self, ask: Ask, node: Node) -> None:
         """Close the node to others until it has room. The queue and the user pay from now on."""
         app, leaf = ask.app, leaf_of(ask.app)
-        reservation = Allocation(self.cluster.serial(), ask, node, self.cluster.now)
-        node.reserved_container = reservation
+        reserved = node.reserved_container = Allocation(
+            self.cluster.serial(), ask, node, self.cluster.now
+        )
         node.changed()
-        ask.reserved_containers += (reservation,)
-        ask.most_reservations = max(ask.most_reservations, len(ask.reserved_containers))
+        ask.reserved_containers += (reserved,)
+        ask.most_reserved = max(ask.most_reserved, len(ask.reserved_containers))
         ask.re_reservations = 0
-        app.reserved_containers[reservation] = self.reserved_containers[reservation] = None
+        app.reserved_containers[reserved] = self.reserved_containers[reserved] = None
         app.usage(node.partition).reserved.add(ask.size)
         leaf.allocate_resource(user_of(app), node.partition, ask.size)
-        leaf.count_reservation(user_of(app), node.partition, ask.size, 1)
+        leaf.classify(user_of(app), reserved, 1)
         leaf.active.use_changed(app)
         self.cluster.version += 1
-        self.cluster.record("reserved", app, reservation)
+        self.cluster.record("reserved", app, None, node)
 
-    def unreserve(self, reservation: Allocation) -> None:
-        self._clear(reservation)
-        self._refund(reservation)
-        self.cluster.record("unreserved", reservation.app, reservation)
+    def unreserve(self, reserved: Allocation) -> None:
+        self._clear(reserved)
+        self._refund(reserved)
+        self.cluster.version += 1
+        self.cluster.record("unreserved", reserved.app, None, reserved.node)
 
-    def _clear(self, reservation: Allocation) -> None:
-        app, ask, node = reservation.app, reservation.ask, reservation.node
+    def unreserve_node(self, node: Node) -> None:
+        reserved = reserved_on(node)
+        if reserved is not None:
+            self.unreserve(reserved)
+
+    def _clear(self, reserved: Allocation) -> None:
+        app, ask, node = reserved.app, reserved.ask, reserved.node
         node.reserved_container = None
         node.changed()
-        self.reservations_to_review.pop(node, None)
-        ask.reserved_containers = tuple(
-            [each for each in ask.reserved_containers if each is not reservation]
-        )
-        ask.re_reservations = 0
-        if not ask.reserved_containers:
-            ask.most_reservations = 0
-        del app.reserved_containers[reservation], self.reserved_containers[reservation]
+        others = [each for each in ask.reserved_containers if each is not reserved]
+        ask.reserved_containers, ask.re_reservations = tuple(others), 0
+        if not others:
+            ask.most_reserved = 0
+        del app.reserved_containers[reserved], self.reserved_containers[reserved]
         app.usages[node.partition.index].reserved.subtract(ask.size)
-        leaf_of(app).count_reservation(user_of(app), node.partition, ask.size, -1)
+        leaf_of(app).classify(user_of(app), reserved, -1)
 
 
 def _keep_listed(asks: list[Ask], ask: Ask, count_before: int) -> None:

@@ -2,24 +2,54 @@
 
 from __future__ import annotations
 
-from typing import Final
+from collections.abc import Iterator
+from typing import Final, final
 
-from capsched.model.application import Ask
-from capsched.model.calculators import Calculator
+from capsched.model.application import Ask, Members, Placement
 from capsched.model.node import Node
 from capsched.model.vector import Vector
-
-Members = list[tuple[Ask, int]]  # how many containers of each request
-Placement = list[tuple[Ask, Node]]
 
 MOST_STEPS: Final = 5000  # of the exhaustive search, after first-fit has failed
 
 
-def total_size(members: Members) -> Vector:
-    total = Vector()
-    for ask, count in members:
-        total.add_times(ask.size, count)
-    return total
+class Rooms:
+    """The nodes that a packing may use, and how much of each."""
+
+    def nodes(self, ask: Ask) -> Iterator[Node]:
+        """Those that the request may run on and that may have room for it, the best first."""
+        raise NotImplementedError
+
+    def on(self, node: Node) -> Vector:
+        raise NotImplementedError
+
+
+@final
+class GivenRooms(Rooms):
+    """Just these, in this order."""
+
+    def __init__(self, rooms: dict[Node, Vector]) -> None:
+        self._rooms = rooms
+
+    def nodes(self, ask: Ask) -> Iterator[Node]:
+        for node, room in self._rooms.items():
+            if ask.partition.calculator.covers(room, ask.size) and is_allowed(ask, node):
+                yield node
+
+    def on(self, node: Node) -> Vector:
+        return self._rooms[node]
+
+
+def with_room(ask: Ask, kind: int) -> Iterator[Node]:
+    """The nodes that the request may run on, and that have that kind of room for it."""
+    node = ask.partition.next_with_room(kind, ask.size, 0)
+    while node is not None:
+        if ask.may_run_on(node):
+            yield node
+        node = ask.partition.next_with_room(kind, ask.size, node.slot + 1)
+
+
+def is_allowed(ask: Ask, node: Node) -> bool:
+    return node.partition is ask.partition and ask.may_run_on(node)
 
 
 def largest_first(members: Members) -> Members:
@@ -30,78 +60,49 @@ def largest_first(members: Members) -> Members:
     return sorted(members, key=share) if len(members) > 1 else members
 
 
-def pack_now(members: Members) -> Placement | None:
-    """On the room that open nodes have now."""
-    placement: Placement = []
-    rooms: dict[Node, Vector] = {}
-    for ask, count in largest_first(members):
-        partition, wanted = ask.partition, len(placement) + count
-        node = partition.next_with_room(ask.size, 0)
-        while node is not None:
-            if ask.may_run_on(node):
-                if node not in rooms:
-                    rooms[node] = node.room().copy()
-                _fill(partition.calculator, ask, node, rooms[node], placement, wanted)
-                if len(placement) == wanted:
-                    break
-            node = partition.next_with_room(ask.size, node.slot + 1)
-        if len(placement) < wanted:
-            return _search(members, _rooms_for_any(members)) if len(members) > 1 else None
-    return placement
-
-
-def pack(members: Members, rooms: dict[Node, Vector]) -> Placement | None:
-    """On the given room, trying the nodes in the given order."""
-    placement = first_fit(members, rooms)
-    if len(placement) == sum([count for _, count in members]):
-        return placement
-    return _search(members, rooms) if len(members) > 1 else None
-
-
-def first_fit(members: Members, rooms: dict[Node, Vector]) -> Placement:
-    """As many as go in, largest first."""
+def pack(members: Members, rooms: Rooms) -> Placement | None:
+    """First fit, the largest first; and if members of several sizes fail so, a search."""
     placement: Placement = []
     left: dict[Node, Vector] = {}
-    for ask, count in largest_first(members):
-        calculator, wanted = ask.partition.calculator, len(placement) + count
-        for node, room in rooms.items():
-            if len(placement) == wanted:
+    for ask, wanted in largest_first(members):
+        count = wanted
+        for node in rooms.nodes(ask):
+            room = left[node] if node in left else rooms.on(node)
+            fitting = ask.partition.calculator.how_many(room, ask.size, count)
+            left[node] = room.minus(ask.size.times(fitting))
+            placement += [(ask, node)] * fitting
+            count -= fitting
+            if count == 0:
                 break
-            if calculator.covers(room, ask.size) and is_allowed(ask, node):
-                if node not in left:
-                    left[node] = room.copy()
-                _fill(calculator, ask, node, left[node], placement, wanted)
+        if count > 0:
+            return _search(members, rooms) if len(placement) > 0 and len(members) > 1 else None
     return placement
 
 
-def is_allowed(ask: Ask, node: Node) -> bool:
-    return node.partition is ask.partition and ask.may_run_on(node)
-
-
-def _fill(
-    calculator: Calculator, ask: Ask, node: Node, room: Vector, placement: Placement, wanted: int
-) -> None:
-    while len(placement) < wanted and calculator.covers(room, ask.size):
-        room.subtract(ask.size)
-        placement.append((ask, node))
-
-
-def _rooms_for_any(members: Members) -> dict[Node, Vector]:
-    """No packing needs more nodes for a request than there are members."""
-    rooms: dict[Node, Vector] = {}
+def _enough_rooms(members: Members, rooms: Rooms) -> dict[Node, Vector] | None:
+    """No packing needs more nodes for a request than there are members. None if too few fit."""
+    found: dict[Node, Vector] = {}
     enough = sum([count for _, count in members])
-    for ask, _ in members:
-        node, found = ask.partition.next_with_room(ask.size, 0), 0
-        while node is not None and found < enough:
-            if ask.may_run_on(node):
-                rooms[node] = node.room()
-                found += 1
-            node = ask.partition.next_with_room(ask.size, node.slot + 1)
-    return rooms
+    for ask, count in members:
+        nodes = fitting = 0
+        for node in rooms.nodes(ask):
+            room = rooms.on(node)
+            here = ask.partition.calculator.how_many(room, ask.size, count)
+            if here > 0:
+                found[node] = room
+                nodes, fitting = nodes + 1, fitting + here
+            if nodes == enough:
+                break
+        if fitting < count:
+            return None
+    return found
 
 
-def _search(members: Members, rooms: dict[Node, Vector]) -> Placement | None:
+def _search(members: Members, among: Rooms) -> Placement | None:
     """Backtracking, for members of different sizes. Equal members take nodes in order."""
+    rooms = _enough_rooms(members, among)
+    if rooms is None:
+        return None
     asks = [ask for ask, count in largest_first(members) for _ in range(count)]
     nodes = list(rooms)
     left = [rooms[node].copy() for node in nodes]

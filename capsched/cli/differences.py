@@ -11,9 +11,9 @@ from capsched.cli.figures import counted
 from capsched.cli.measures import Measure, outcome_in_words
 from capsched.cli.output import Page
 from capsched.cli.summary import MAX_QUEUES, MAX_USERS, print_rows, states_in_words
+from capsched.model.quantity import format_time
 from capsched.simulation.comparison import Comparison, Contrast, Verdict
 from capsched.simulation.standings import EVERYONE, Party
-from capsched.simulation.times import format_time
 
 MAX_EXAMPLES: Final = 3  # of gains, and of losses
 

@@ -18,13 +18,13 @@ from capsched.cli.progress import run_with_progress
 from capsched.cli.replay import Replay, workload_options
 from capsched.diagnosis.explain import explain_refusal
 from capsched.diagnosis.resource_manager import ObservedCluster, read_replies
-from capsched.diagnosis.snapshot import ApplicationState, RequestState, take_snapshot
+from capsched.diagnosis.snapshot import ApplicationState, RequestState
 from capsched.model.errors import Source
+from capsched.model.quantity import format_time
 from capsched.simulation import Simulation, Submission, Workload
 from capsched.simulation.readers.fields import suggestion
 from capsched.simulation.records import Record
 from capsched.simulation.results import Document, all_warnings, problems_result
-from capsched.simulation.times import format_time
 
 T = TypeVar("T")
 
@@ -139,8 +139,8 @@ def _in_simulation(
         if record.refusal is None:
             never = " without ever waiting" if replay.until is None else ""
             return Explanation(f"{name} has ended{never}.")
-        snapshot = take_snapshot(scheduler._engine)  # a refusal leaves no handle to ask about
-        return explain_refusal(snapshot, _newcomer(record.submission), record.refusal, whole=whole)
+        engine = scheduler._engine  # a refusal leaves no handle to ask about
+        return explain_refusal(engine, _newcomer(record.submission), record.refusal, whole=whole)
 
     moment = f"At {format_time(simulation.now)}"
     heading = [f"{moment}:" if stuck else f"{moment}, no application waits or was rejected."]

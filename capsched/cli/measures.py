@@ -9,12 +9,11 @@ from typing import Final, Literal
 from attrs import frozen
 
 from capsched.cli.figures import amount, counted, number
-from capsched.model.quantity import MEMORY, VCORES
+from capsched.model.quantity import MEMORY, VCORES, format_time
 from capsched.simulation import Simulation
 from capsched.simulation.outcomes import Outcome
 from capsched.simulation.standings import Standing
 from capsched.simulation.statistics import Spread
-from capsched.simulation.times import format_time
 
 NOTHING: Final = "-"
 

@@ -9,8 +9,8 @@ from typing import Final
 
 import click
 
+from capsched.model.quantity import format_time
 from capsched.simulation import Simulation
-from capsched.simulation.times import format_time
 
 _TERMINAL_INTERVAL: Final = 1.0  # seconds
 _LOG_INTERVAL: Final = 10.0

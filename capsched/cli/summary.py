@@ -9,11 +9,11 @@ from typing import Final, NamedTuple, get_args
 from capsched.cli.figures import amount_lines, counted
 from capsched.cli.measures import resources_used
 from capsched.cli.output import Cell, Page
+from capsched.model.quantity import format_time
 from capsched.simulation import Simulation, statistics
 from capsched.simulation.outcomes import Outcome
 from capsched.simulation.records import Record, State
 from capsched.simulation.statistics import Statistics
-from capsched.simulation.times import format_time
 from capsched.simulation.workload import Rows
 
 MAX_QUEUES: Final = 15

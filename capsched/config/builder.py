@@ -13,7 +13,7 @@ from capsched.config.mapping_rules import Rules, json_rules
 from capsched.config.monitors import monitor_fields
 from capsched.config.properties import Properties
 from capsched.config.report import Report
-from capsched.config.schema import Heartbeat, Locality, QueueConfig, SchedulerConfig
+from capsched.config.schema import Conventions, Heartbeat, Locality, QueueConfig, SchedulerConfig
 from capsched.config.scope import Scope
 from capsched.config.settings import Setting
 from capsched.config.tree import build_tree
@@ -24,6 +24,15 @@ from capsched.model.java import INT_MAX
 from capsched.model.quantity import MEMORY
 
 _BUILT_IN_PLACEMENT: Final = {"user-group", "app-name"}
+_VOLCANOS_CONVENTIONS: Final = Conventions(
+    spreads_containers=False,
+    limits_every_user=False,
+    divides_applications=False,
+    stays_stopped=False,
+    stops_before_removal=False,
+    reload_orders_by_hash=False,
+    preemption_policy="reclaim",
+)
 
 
 def build_config(properties: Properties, report: Report) -> SchedulerConfig:
@@ -39,6 +48,7 @@ def build_config(properties: Properties, report: Report) -> SchedulerConfig:
         root=root,
         calculator=resource_types.calculator(scope, "dominant" if counts_all else "default"),
         capacity_mode=scope.mode,
+        conventions=_VOLCANOS_CONVENTIONS if scope.mode == "deserved" else Conventions(),
         resource_units=scope.resource_units,
         minimum_allocation=minimum_allocation,
         maximum_allocation=maximum_allocation,

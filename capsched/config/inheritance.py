@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TypeVar
 
 from attrs import frozen
 
@@ -13,6 +14,8 @@ from capsched.config.schema import (
     QueueConfig,
     SchedulerConfig,
 )
+
+T = TypeVar("T")
 
 
 @frozen
@@ -29,6 +32,7 @@ class Inherited:
     respects_priority: bool
     disable_preemption: bool
     disable_intra_queue_preemption: bool
+    minimum_run_time: float
 
     def can_use(self, partition: str) -> bool:
         return (
@@ -51,6 +55,7 @@ def above_root(config: SchedulerConfig) -> Inherited:
         respects_priority=False,
         disable_preemption=False,
         disable_intra_queue_preemption=False,
+        minimum_run_time=0.0,
     )
 
 
@@ -86,8 +91,9 @@ def inherit(queue: QueueConfig, parent: Inherited) -> Inherited:
         disable_intra_queue_preemption=_own_or(
             queue.disable_intra_queue_preemption, parent.disable_intra_queue_preemption
         ),
+        minimum_run_time=_own_or(queue.minimum_run_time, parent.minimum_run_time),
     )
 
 
-def _own_or(own: bool | None, inherited: bool) -> bool:
+def _own_or(own: T | None, inherited: T) -> T:
     return inherited if own is None else own

@@ -34,6 +34,7 @@ _WITH_PARTITIONS: Final = (
     f"{_POLICY_PACKAGE}FifoOrderingPolicyWithExclusivePartitions",
 )
 _QUEUE_ORDERS: Final = ("utilization", "priority-utilization")
+_OWN_ORDERS: Final = ("fair-share", "smallest-first")
 
 
 def configured_partitions(scope: Scope, path: str) -> list[str]:
@@ -83,14 +84,30 @@ def of_leaf(scope: Scope) -> Fields:
         fields["pending_ordering_policy"] = pending_order
     if "fair" in (order, pending_order):
         fields["size_based_weight"] = scope.get_or(settings.SIZE_BASED_WEIGHT, False)
-    return fields
+    return fields | _aging(scope, [order, pending_order])
 
 
 def of_parent(scope: Scope) -> Fields:
+    order = _queue_order(scope)
     return {
-        "child_ordering": _queue_order(scope),
+        "child_ordering": order,
+        **_aging(scope, [order]),
         "allow_zero_capacity_sum": scope.get_or(settings.ALLOW_ZERO_SUM, False),
     }
+
+
+def _aging(scope: Scope, orders: list[str | None]) -> Fields:
+    """The settings of capsched's own ordering policies."""
+    group: settings.Group = {}
+    for field, setting, policies in (
+        ("usage_half_life", settings.USAGE_HALF_LIFE, _OWN_ORDERS[:1]),
+        ("promote_after", settings.PROMOTE_AFTER, _OWN_ORDERS),
+    ):
+        if any(order in policies for order in orders):
+            group[field] = setting
+        else:
+            scope.ignore(setting, f"the queue's ordering-policy is not {' or '.join(policies)}")
+    return scope.fields(group)
 
 
 def am_percent(scope: Scope, default: float | None = None) -> float | None:
@@ -132,7 +149,7 @@ def _priority_acls(scope: Scope) -> tuple[PriorityAcl, ...]:
 
 def _application_order(scope: Scope, setting: Setting[str]) -> str | None:
     name = scope.get(setting)
-    if name is None or name in _APPLICATION_ORDERS.values():
+    if name is None or name in (*_APPLICATION_ORDERS.values(), *_OWN_ORDERS):
         return name
     if name in _APPLICATION_ORDERS:
         return _APPLICATION_ORDERS[name]
@@ -140,10 +157,14 @@ def _application_order(scope: Scope, setting: Setting[str]) -> str | None:
         scope.warn(setting, "not-supported", "fifo-with-partitions is left out; fifo is used")
         return "fifo"
     if name in _QUEUE_ORDERS or not name:
-        scope.error(setting, "bad-value", f"a leaf queue takes fifo or fair, not {name!r}")
+        scope.error(
+            setting,
+            "bad-value",
+            f"a leaf queue takes fifo, fair, fair-share or smallest-first, not {name!r}",
+        )
         return None
     message = (
-        f"{name} is not fifo, fair or fifo-for-pending-apps, so a program must plug it in, "
+        f"{name} is not a built-in policy such as fifo or fair, so a program must plug it in, "
         "and Hadoop starts only if it has a class of that name"
     )
     scope.warn(setting, "custom-ordering-policy", message)
@@ -152,7 +173,7 @@ def _application_order(scope: Scope, setting: Setting[str]) -> str | None:
 
 def _queue_order(scope: Scope) -> str | None:
     name = scope.get(settings.ORDERING_POLICY)
-    if name is None or name in _QUEUE_ORDERS:
+    if name is None or name in (*_QUEUE_ORDERS, "fair-share"):
         return name
     scope.leave_out_class(
         settings.ORDERING_POLICY, name, f"{' or '.join(_QUEUE_ORDERS)}, as a parent queue needs"

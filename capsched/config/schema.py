@@ -103,7 +103,9 @@ class QueueConfig:
     ordering_policy: str = "fifo"  # of a leaf's active applications
     pending_ordering_policy: str = "fifo-for-pending-apps"
     size_based_weight: bool = False
-    child_ordering: Literal["utilization", "priority-utilization"] | None = None
+    child_ordering: Literal["utilization", "priority-utilization", "fair-share"] | None = None
+    usage_half_life: float = 7 * 86400.0  # seconds; under fair-share
+    promote_after: float = 2 * 86400.0  # under fair-share and smallest-first
     priority: int = 0
     default_application_priority: int = 0
 
@@ -115,6 +117,7 @@ class QueueConfig:
     disable_intra_queue_preemption: bool | None = None
     guarantee: Amounts = field(factory=dict)  # of the default partition; never lent
     reclaimable: bool = True
+    minimum_run_time: float | None = None  # seconds for which a container is safe from eviction
 
     @property
     def is_leaf(self) -> bool:
@@ -183,6 +186,19 @@ class Preemption:
 
 
 @frozen
+class Conventions:
+    """Behaviour that has no key, and that a format's users take for granted."""
+
+    spreads_containers: bool = True  # else each takes the first node that fits
+    limits_every_user: bool = True  # else not where the factor is -1 and the percent 100
+    divides_applications: bool = True  # the cluster's maximum-applications, by capacity
+    stays_stopped: bool = True  # through a reload that does not name the state
+    stops_before_removal: bool = True
+    reload_orders_by_hash: bool = True  # equally served siblings
+    preemption_policy: Literal["proportional", "reclaim"] = "proportional"  # to suggest
+
+
+@frozen
 class SchedulerConfig:
     """A validated configuration. Make one with `load_config`; `warnings` is its public part."""
 
@@ -216,8 +232,10 @@ class SchedulerConfig:
     heartbeat: Heartbeat = Heartbeat()
     locality: Locality = Locality()
     reservations_continue_looking: bool = True
-    # True: a request that cannot start is passed over, and reserves neither a node nor headroom.
-    backfill: bool = False
+    backfill: bool = False  # reserved room is lent to work that is not expected to delay its holder
+    backfill_order: Literal["arrival", "shortest-first"] = "arrival"
+    expected_run_time: Literal["estimate", "history"] = "estimate"
+    conventions: Conventions = Conventions()
     rotate_ties: bool = False  # equally served siblings take turns; in Hadoop the same one wins
     preemption: Preemption | None = None
 

@@ -29,6 +29,7 @@ from capsched.config.values import (
     T_co,
     duration,
     one_of,
+    time_from,
 )
 from capsched.model.quantity import MEMORY, VCORES
 
@@ -157,6 +158,12 @@ GENERAL: Final[Group] = {
     "mappings_override": SCHEDULER.add("queue-mappings-override.enable", BOOLEAN),
     "reservations_continue_looking": SCHEDULER.add("reservations-continue-look-all-nodes", BOOLEAN),
     "backfill": SCHEDULER.add("backfill", BOOLEAN, own=True),
+    "backfill_order": SCHEDULER.add(
+        "backfill-order", one_of("arrival", "shortest-first"), own=True
+    ),
+    "expected_run_time": SCHEDULER.add(
+        "expected-run-time", one_of("estimate", "history"), own=True
+    ),
 }
 HEARTBEAT: Final[Group] = {
     field: SCHEDULER.add(f"per-node-heartbeat.{key}", kind)
@@ -244,6 +251,8 @@ ALLOCATION_PARTS: Final[dict[Setting[Any], tuple[Setting[Any], str]]] = {
 USER_WEIGHT = QUEUE.add("user-settings.NAME.weight", NUMBER)
 PARALLEL_APPS = QUEUE.add("max-parallel-apps", EXACT_INTEGER)
 ORDERING_POLICY = QUEUE.add("ordering-policy", TEXT)
+USAGE_HALF_LIFE = QUEUE.add("usage-half-life", time_from(1), own=True)
+PROMOTE_AFTER = QUEUE.add("promote-after", time_from(0), own=True)
 LIFETIMES: Final[Group] = {
     "maximum_application_lifetime": QUEUE.add("maximum-application-lifetime", duration("s")),
     "default_application_lifetime": QUEUE.add("default-application-lifetime", duration("s")),
@@ -260,6 +269,7 @@ ANY_QUEUE: Final[Group] = {
     "disable_intra_queue_preemption": QUEUE.add(f"{_INTRA}.disable_preemption", BOOLEAN),
     "guarantee": QUEUE.add("guarantee", amounts.AMOUNTS, own=True),
     "reclaimable": QUEUE.add("reclaimable", BOOLEAN, own=True),
+    "minimum_run_time": QUEUE.add("minimum-run-time", time_from(0), own=True),
     "auto_removal": QUEUE.add("auto-queue-creation-v2.queue-auto-removal.enable", BOOLEAN),
 }
 

@@ -152,6 +152,18 @@ def duration(unit: Literal["ms", "s"]) -> Kind[float]:
     return Kind(lambda text, _: in_seconds(_integer(text, 64), unit), from_yaml, unit)
 
 
+def time_from(least: float) -> Kind[float]:
+    """Seconds, for a key of capsched's own, so XML too takes such as `2h`."""
+
+    def read(value: object, context: Context) -> float:
+        seconds = duration("s").from_yaml(value, context) or 0.0
+        if seconds < least:
+            raise BadValue(f"{quoted(value)} is less than {least:g}s")
+        return seconds
+
+    return Kind(read, read, "s")
+
+
 def one_of(*words: Word, trimmed: bool = True) -> Kind[Word]:
     def choose(text: str) -> Word:
         for word in words:

@@ -168,11 +168,11 @@ class _Reader:
         names = [self._path_name(child) for child in children]
         self._put(path, settings.QUEUES, names, parent, "parent")
         deserved = [self._amounts(child, "deserved") for child in children]
-        by_weight = not any(deserved)
+        none_deserves = not any(deserved)
         for child, name, amounts in zip(children, names, deserved, strict=True):
             child_path = f"{path}.{name}"
             weight = self._weight(child)
-            if by_weight:
+            if none_deserves or (not amounts and child.spec.get("weight")):
                 self._put(child_path, settings.CAPACITY, f"{weight}w", child, "weight")
             else:
                 self._put(child_path, settings.CAPACITY, amounts, child, "deserved")

@@ -6,15 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from capsched.core.engine import Engine
+from capsched.core.reservation_audit import reservation_faults
 from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING, App
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import LeafQueue, leaf_of
 from capsched.queues.parent import ParentQueue
-from capsched.queues.usage import LeafUsage, QueueUsage
+from capsched.queues.queue import LeafUsage, QueueUsage
 
 
 class Audit:
+    """One run of `validate()`."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._totals: defaultdict[Hashable, Vector] = defaultdict(Vector)
@@ -23,21 +26,14 @@ class Audit:
 
     def run(self) -> list[str]:
         engine = self._engine
-        engine.tree.settle()
+        queues = engine.tree.queues()
         for app in engine.lifecycle.apps:
             self._tally(app)
             self._check_application(app)
-        for hold in engine.gangs.holds.all:
-            self._expect(hold.app in engine.lifecycle.apps, f"{hold.app.name} ended with a hold")
-            for node, room in hold.rooms.items():
-                self._totals["held", node].add(room)
-            for ask, count in hold.members:
-                for level in leaf_of(hold.app).usage(ask.partition).path():
-                    self._totals["held", level].add_times(ask.size, count)
+        self.faults += reservation_faults(engine.ledger, engine.lifecycle.apps)
         for node in engine.cluster.nodes.values():
             self._check_node(node)
         self._check_cluster()
-        queues = engine.tree.root.walk()
         self._expect({q.path: q for q in queues} == engine.tree.by_path, "the queue directory")
         for queue in queues:
             counts = (queue.applications, queue.runnable_applications, queue.pending_applications)
@@ -68,14 +64,20 @@ class Audit:
             totals[kind, allocation.node].add(size)
             self._counts[kind, allocation.node] += 1
             totals["used", usages[index]].add(size)
-            for level in leaf.leaf_usages[index].path():
+            levels = leaf.leaf_usages[index].path()
+            for level in levels:
                 totals["used", level].add(size)
-                totals["reserved", level].add(ZERO if allocation.running else size)
+            if allocation.running and not allocation.is_lasting:
+                self._counts["tasks", levels[0]] += 1
+            else:
+                for owner in (usages[index], *levels):
+                    totals["ams" if allocation.running else "reserved", owner].add(size)
+                totals["ams", allocation.node].add(size if allocation.running else ZERO)
         for ask in app.asks:
             self._counts["shape", ask.partition, ask.shape] += 1
-            for owner in (app.usages[ask.partition.index], leaf.usage(ask.partition)):
-                totals["pending", owner].add_times(ask.size, ask.count)
-                self._counts["wanted", owner] += ask.count
+            for asker in (app.usages[ask.partition.index], leaf.usage(ask.partition)):
+                totals["pending", asker].add_times(ask.size, ask.count)
+                self._counts["wanted", asker] += ask.count
         if app.stage == ACTIVE and app.am is not None:
             totals["am", usages[app.am.partition.index]].add(app.am.charge.size)
             totals["am", leaf.usage(app.am.partition)].add(app.am.charge.size)
@@ -96,6 +98,8 @@ class Audit:
         tasks = sum(not container.is_am for container in app.containers)
         self._expect(app.running == tasks, f"{app.name}: running is {app.running}, not {tasks}")
         self._expect(all(ask.count > 0 for ask in app.asks), f"{app.name}: an empty request")
+        is_whole = tasks == 0 or app.missing_members <= 0 or app.is_left_short
+        self._expect(is_whole, f"{app.name}: a gang runs below its minimum")
         nodes = self._engine.cluster.nodes
         for container in app.containers:
             there = nodes.get(container.node.name) is container.node
@@ -108,16 +112,14 @@ class Audit:
     def _check_node(self, node: Node) -> None:
         used = node.total.minus(node.free)
         self._same(node.name, used, "used", node)
-        self._same(node.name, node.held, "held", node)
+        self._same(node.name, node.ams, "ams", node)
         counts = (len(node.containers), int(node.reserved_container is not None))
         expected = (self._counts["used", node], self._counts["reserved", node])
         self._expect(counts == expected, f"{node.name}: holds {counts}, not {expected}")
         self._expect(
             node.partition.calculator.fits(used, node.most), f"{node.name} is overcommitted"
         )
-        if node.is_open():
-            indexed = node.partition.indexed_room(node)
-            self._expect(indexed.equals(node.room()), f"{node.name}: the index of room is stale")
+        self._expect(node.partition.is_indexed(node), f"{node.name}: an index of room is stale")
         self._totals["total", node.partition].add(node.total)
         self._totals["total", None].add(node.total)
 
@@ -136,12 +138,13 @@ class Audit:
         name = f"{queue.path} in partition {usage.partition.name!r}"
         self._same(name, usage.used, "used", usage)
         self._same(name, usage.reserved, "reserved", usage)
-        self._same(name, usage.held, "held", usage)
+        self._same(name, usage.ams, "ams", usage)
         unlent = Vector()
         if isinstance(usage, LeafUsage):
             self._same(name, usage.pending, "pending", usage)
             self._same(name, usage.am_used, "am", usage)
             self._expect(usage.wanted == self._counts["wanted", usage], f"{name}: wanted")
+            self._expect(usage.tasks == self._counts["tasks", usage], f"{name}: tasks")
             self._expect(usage.listed == (usage.wanted > 0), f"{name}: listed")
         elif isinstance(queue, ParentQueue):
             children = [child.usage(usage.partition) for child in queue.children]
@@ -178,12 +181,15 @@ class Audit:
                 name = f"user {user_usage.user.name} in {leaf.path}"
                 self._same(name, user_usage.used, "used", user_usage)
                 self._same(name, user_usage.am_used, "am", user_usage)
+                self._same(name, user_usage.ams, "ams", user_usage)
+                self._same(name, user_usage.reserved, "reserved", user_usage)
                 self._totals["active", usage].add(
                     user_usage.used if user_usage.user.active else ZERO
                 )
-            self._same(leaf.path, usage.active_use, "active", usage)
+            shared = leaf.users.shared[index]
+            self._same(leaf.path, shared.active_use, "active", usage)
             groups = [group for user_usage in usages for group in user_usage.groups.values()]
-            asking = {app for app in active if app.usage(usage.partition).wanted}
+            asking = {app for app in active if index < len(app.usages) and app.usages[index].wanted}
             heads = {
                 group.members.items[0]
                 for group in groups
@@ -193,7 +199,7 @@ class Audit:
                 {app for group in groups for app in group.members.items} == asking
                 and set(usage.asking.items) == heads
                 and usage.asking.is_sorted()
-                and usage.parked_users == len(usage.parked.items) == sum(a.parked for a in usages)
+                and len(shared.parked.items) == sum(a.parked for a in usages)
                 and all(app.usages[index].kind == app.kind() for app in asking),
                 f"{leaf.path}: the groups of asking applications",
             )

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from functools import partial
 from typing import final
 
 from attrs import evolve
 
-from capsched.allocation.gangs import Gangs
 from capsched.allocation.ledger import Ledger
+from capsched.core.inadmissible import InadmissibleGangs
 from capsched.model import reasons
 from capsched.model.application import (
     AM_PRIORITY,
+    FINISHED,
     KILLED,
     NEVER,
     NO_PLACES,
@@ -21,11 +22,13 @@ from capsched.model.application import (
     App,
     Ask,
     Places,
-    Shape,
 )
 from capsched.model.errors import SubmissionRejected
 from capsched.model.node import Node
 from capsched.model.resource import Resource
+from capsched.model.shape import Shape
+from capsched.model.state import State
+from capsched.model.timers import Timer
 from capsched.queues import admission
 from capsched.queues.dynamic import DynamicQueues
 from capsched.queues.leaf import LeafQueue, leaf_of
@@ -38,6 +41,8 @@ from capsched.queues.users import user_of
 
 @final
 class Submission:
+    """The checked arguments of `submit_application`."""
+
     def __init__(
         self,
         user: str,
@@ -66,24 +71,25 @@ class Submission:
 
 
 @final
-class Lifecycle:
-    def __init__(
-        self, tree: QueueTree, dynamic: DynamicQueues, ledger: Ledger, gangs: Gangs
-    ) -> None:
+class Lifecycle(State):
+    """Takes applications in, moves and ends them, and passes their requests to the ledger."""
+
+    def __init__(self, tree: QueueTree, dynamic: DynamicQueues, ledger: Ledger) -> None:
         self._cluster = tree.cluster
         self._tree = tree
         self._dynamic = dynamic
         self._ledger = ledger
-        self._gangs = gangs
         self._submitted = 0
         self.parallel = ParallelLimits()
         self.parallel.configure(tree.config)
+        self.inadmissible = InadmissibleGangs(ledger, self.parallel)
         self.apps: dict[App, None] = {}
         self.expired: list[Allocation] = []  # ended by lifetimes, until the caller takes them
 
     def reconfigured(self) -> None:
         self.parallel.configure(self._tree.config)
         self.parallel.wake()
+        self.inadmissible.reconsider_all()
 
     def _shape(self, resource: Resource) -> Shape:
         shape = self._cluster.known_shape(resource)
@@ -106,9 +112,11 @@ class Lifecycle:
 
         cluster = self._cluster
         self._submitted += 1
-        app = App(cluster.serial(), name, wish.user, wish.groups, leaf, cluster.now)
+        runs = cluster.history.of_user(wish.user)
+        app = App(cluster.serial(), name, wish.user, wish.groups, leaf, cluster.now, runs)
         app.handle = make_handle(app)
         app.priority, app.min_member, app.recovering = priority, wish.min_member, wish.recovering
+        app.asked_priority = wish.priority or 0
         if wish.am is not None:
             partition = self._tree.partition(_partition_name(leaf, wish.am_partition or None))
             app.am = Ask(app, 0, self._shape(wish.am), partition, AM_PRIORITY)
@@ -121,9 +129,10 @@ class Lifecycle:
         if drafted is None:
             app.lifetime = admission.granted_lifetime(leaf, wish.lifetime)
         if app.lifetime is not None:
-            app.deadline = cluster.start_timer(app.lifetime, partial(self._expire, app))
+            app.deadline = cluster.timers.start(_Lifetime(cluster.now + app.lifetime, self, app))
         self.apps[app] = None
-        self._gangs.seen = self._gangs.seen or app.min_member > 0
+        if app.min_member > 0:
+            self._ledger.gangs[app] = None
         self._enter(app, leaf)
         cluster.record("submitted", app)
         self._start_attempt(app)
@@ -161,8 +170,6 @@ class Lifecycle:
         if queue is None and self._dynamic.could_create(path):
             drafted, queue = self._dynamic.draft(path)
         leaf = admission.as_leaf(tree, path, queue)
-        if drafted is None:
-            leaf.catch_up()
         if leaf.managed and placement is None and not wish.recovering:
             if drafted is not None:
                 self._dynamic.discard(drafted)
@@ -211,34 +218,33 @@ class Lifecycle:
             self._ledger.set_count(app.am, 1)
 
     def _end_attempt(self, app: App, keep_containers: bool) -> list[Allocation]:
-        self._gangs.release_all(app)
+        self._ledger.reservations.drop_all(app)
         ended = [c for c in app.containers if c.is_am or not keep_containers]
         for container in ended:
             self._ledger.end(container, "released")
         for reservation in list(app.reserved_containers):
             self._ledger.unreserve(reservation)
         self._ledger.withdraw(app)
-        self._leave_line(app)
+        if app in self.inadmissible.apps:
+            del self.inadmissible.apps[app]
+        else:
+            self.parallel.withdraw(app)
         return ended
-
-    def _leave_line(self, app: App) -> None:
-        self.parallel.leave(app, app.stage != NOT_RUNNABLE)
-        leaf_of(app).finish_application_attempt(app)
 
     def finish(self, app: App, stage: int) -> list[Allocation]:
         leaf = leaf_of(app)
         ended = self._end_attempt(app, False)
+        if stage == FINISHED and ended:
+            self._learn_from(ended[-1])
         self.parallel.wake()
         leaf.finish_application(app, user_of(app))
         app.stage, app.ended = stage, self._cluster.now
         del self.apps[app]
-        self._cluster.stop_timer(app.deadline)
+        self._ledger.gangs.pop(app, None)
+        self._cluster.timers.stop(app.deadline)
         self._cluster.record("killed" if stage == KILLED else "finished", app)
         self._dynamic.applications_changed(leaf)
         return ended
-
-    def _expire(self, app: App) -> None:
-        self.expired += self.finish(app, KILLED)
 
     def retry(self, app: App, keep_containers: bool) -> None:
         self._end_attempt(app, keep_containers)
@@ -250,13 +256,13 @@ class Lifecycle:
             app.am = Ask(app, 0, app.am.shape, app.am.partition, AM_PRIORITY)
         if not keep_containers:
             app.blacklist, app.members_done = NO_PLACES, 0
+        app.is_left_short = app.running > 0 and app.missing_members > 0
         self._start_attempt(app)
         if keep_containers:
             self._tell_headroom(app)
 
     def move(self, app: App, path: str) -> None:
         source, target = leaf_of(app), admission.as_leaf(self._tree, path, self._tree.find(path))
-        target.catch_up()
         admission.check_running(target)
         for usage in source.requested_usages(app):
             admission.check_partition(target, usage.partition.name)
@@ -264,7 +270,9 @@ class Lifecycle:
             admission.check_partition(target, ask.partition.name)
         admission.check_queue_has_place(target, app.user)
 
-        self._gangs.release_all(app)
+        self.inadmissible.readmit(app)
+        self._ledger.reservations.drop_all(app)
+        self._ledger.reservations.forget(list(app.containers))
         in_source = user_of(app)
         if target is not source:
             target.submit_application(app)
@@ -274,16 +282,16 @@ class Lifecycle:
             partition = allocation.node.partition
             source.completed_container(in_source, partition, allocation.size)
             target.allocate_resource(in_target, partition, allocation.size)
-            if not allocation.running:
-                source.count_reservation(in_source, partition, allocation.size, -1)
-                target.count_reservation(in_target, partition, allocation.size, 1)
+            source.classify(in_source, allocation, -1)
+            target.classify(in_target, allocation, 1)
         app.queue, app.owner, runnable = source, in_source, app.stage != NOT_RUNNABLE
-        self._leave_line(app)
+        self.parallel.withdraw(app)
         app.queue, app.owner = target, in_target
         self.parallel.enter(app, runnable)
         for ask in app.asks:
             source.count_demand(ask, -ask.count)
             target.count_demand(ask, ask.count)
+            self._ledger.waits_in(target.usage(ask.partition))
         if target is source:
             source.users.stops_asking(in_source, app)
         else:
@@ -295,6 +303,7 @@ class Lifecycle:
         self.parallel.wake()
         self._dynamic.applications_changed(source)
         self._dynamic.applications_changed(target)
+        self._ledger.demand_changed(app)
         self._cluster.version += 1
         self._cluster.record("moved", app)
 
@@ -302,6 +311,7 @@ class Lifecycle:
         leaf = leaf_of(app)
         config = self._tree.config
         granted = admission.granted_priority(config, leaf, app.user, app.groups, priority)
+        app.asked_priority = priority
         if granted != app.priority:
             app.priority = granted
             leaf.reorder(app)
@@ -330,20 +340,22 @@ class Lifecycle:
             ask.places.rackless = frozenset([n for n in nodes if n not in self._cluster.nodes])
 
     def update(self, ask: Ask, count: int) -> None:
-        app = ask.app
+        app, active = ask.app, leaf_of(ask.app).active
+        if not app.task_asks():
+            app.waiting_since = self._cluster.now
         self._ledger.set_count(ask, count)
         if not app.awaits_am:
             app.usage(ask.partition).requested = True
             self._tell_headroom(app)
-            leaf_of(app).active.demand_changed(app)
+        if not app.awaits_am or active.policy.promote_after != math.inf:
+            active.demand_changed(app)
 
     def blacklist(self, app: App, places: frozenset[str]) -> None:
-        app.blacklist = places
-        for reservation in app.reserved_containers:
-            self._ledger.reservations_to_review[reservation.node] = None
-        self._gangs.release_all(app)
-        app.hopeless_at = -1
-        leaf_of(app).active.gang_changed(app)
+        if places != app.blacklist:
+            app.blacklist = places
+            self._ledger.reservations.drop_all(app)
+            self._ledger.demand_changed(app)
+            leaf_of(app).active.regroup(app)
         self._cluster.version += 1
         self._tell_headroom(app)
 
@@ -358,14 +370,25 @@ class Lifecycle:
                 leaf.users.limit(usage, False)
 
     def release(self, container: Allocation, done: bool) -> None:
+        app = container.app
         if done and not container.is_am:
-            container.app.members_done += 1
+            app.members_done += 1
+            self._learn_from(container)
         self._ledger.end(container, "released")
+        if app.min_member > 0:
+            app.is_left_short = app.running > 0 and app.missing_members > 0
+
+    def _learn_from(self, task: Allocation) -> None:
+        app, seconds = task.app, self._cluster.now - task.started
+        if not task.is_am:
+            app.user_runs.add(app.number, seconds)
+            app.queue.runs.add(app.number, seconds)
 
     def recover(
         self, app: App, node: Node, resource: Resource, is_am: bool, ask: Ask | None
     ) -> Allocation:
         """The container runs already, at the size given, whatever the limits now say."""
+        self.inadmissible.readmit(app)
         self._tree.learn_types(resource)
         size = self._cluster.catalog.demand(resource)
         shape = Shape(size, size, self._cluster.catalog.resource(size))
@@ -376,9 +399,23 @@ class Lifecycle:
         if ask is not None and ask.count:
             self._ledger.set_count(ask, ask.count - 1)
         if ask is None or not ask.size.equals(size):
-            priority = 1 if ask is None else ask.priority
+            priority, estimate = (1, math.inf) if ask is None else (ask.priority, ask.estimate)
             ask = Ask(app, 0, shape, node.partition, priority)
+            ask.estimate = estimate
         return self._ledger.recover(ask, node)
+
+
+@final
+class _Lifetime(Timer):
+    """An application's time is up."""
+
+    def __init__(self, due: float, lifecycle: Lifecycle, app: App) -> None:
+        super().__init__(due)
+        self._lifecycle = lifecycle
+        self._app = app
+
+    def ring(self) -> None:
+        self._lifecycle.expired += self._lifecycle.finish(self._app, KILLED)
 
 
 def _partition_name(leaf: LeafQueue, asked: str | None) -> str:

@@ -30,8 +30,7 @@ from capsched.model.vector import Vector
 from capsched.queues.capacities import is_absolute
 from capsched.queues.formulas import NO_FACTOR
 from capsched.queues.leaf import LeafQueue
-from capsched.queues.queue import Queue
-from capsched.queues.usage import QueueUsage
+from capsched.queues.queue import Queue, QueueUsage
 from capsched.queues.users import user_of
 
 # Numbers that people would write: to a hundredth below 2, and two digits from there on.
@@ -62,8 +61,9 @@ def turn_changers(wait: Wait) -> Iterator[Edit]:
 
 def _for_wait(wait: Wait) -> Iterator[Adjustment]:
     found = wait.obstacle
+    yield _share_of_partition(wait)
     match found.code, found.kind:
-        case reasons.QUEUE_AM_LIMIT, "am":
+        case reasons.QUEUE_AM_LIMIT, "am" | "am-kept":
             yield _am_percent(wait)
         case reasons.USER_AM_LIMIT, _:
             yield _am_percent(wait)
@@ -79,7 +79,7 @@ def _for_wait(wait: Wait) -> Iterator[Adjustment]:
         case reasons.QUEUE_MAXIMUM, "guarantee":
             yield from _guarantees(wait)
         case reasons.QUEUE_MAXIMUM, _:
-            yield from (_maximum(wait, level) for level in found.usage.path())
+            yield from (_maximum(wait, level) for level in wait.level.path())
             yield from preemption_adjustments(wait)
         case reasons.NO_ROOM, _:
             yield from preemption_adjustments(wait)
@@ -167,7 +167,7 @@ def _am_percent(wait: Wait) -> Adjustment:
 
 
 def _parallel_apps(wait: Wait) -> Adjustment:
-    engine, queue, user = wait.engine, wait.obstacle.usage.queue, wait.app.user
+    engine, queue, user = wait.engine, wait.level.queue, wait.app.user
     everyone = len(engine.lifecycle.apps)
     if wait.obstacle.kind == "queue-parallel":
         edit = partial(of_field, queue, settings.PARALLEL_APPS, "max_parallel_apps")
@@ -217,12 +217,13 @@ def _maximum(wait: Wait, level: QueueUsage) -> Adjustment:
     if isinstance(written, Percent):
         values = [each for each in _PERCENTAGES if each > written.value]
         return over(values, partial(_set_maximum, level))
-    if level is not found.usage or not _absolute(written):
+    if level is not wait.level or not _absolute(written):
         return switch()
 
     def make_room(step: int) -> list[Edit]:
         """Hadoop refuses a maximum above the parent's, so those above rise with it."""
-        wanted = _units(wait, found.used.plus(found.needed.times(step + 1)))
+        least = found.used.greatest(level.used).plus(found.needed)
+        wanted = _units(wait, least.plus(_one_more(wait).times(step)))
         changes = []
         for each in level.path():
             now = _absolute(_written_maximum(each))
@@ -231,6 +232,18 @@ def _maximum(wait: Wait, level: QueueUsage) -> Adjustment:
         return changes
 
     return Adjustment(_times_within(wait, level.partition.total), make_room)
+
+
+def _share_of_partition(wait: Wait) -> Adjustment:
+    """All of it, at each level where no sibling has any."""
+    name, changes = wait.usage.partition.name, []
+    for level in reversed(wait.usage.path()):
+        written = level.queue.config.shares.get(name, PartitionShare()).capacity
+        if name and written in (None, Percent(0)):
+            change = _with_share(name, capacity=Percent(100))
+            setting = settings.PARTITION_CAPACITY
+            changes.append(edits.of_queue(level.queue, setting, 100, change, name=name, bound=""))
+    return switch(*changes)
 
 
 def _guarantees(wait: Wait) -> Iterator[Adjustment]:
@@ -251,7 +264,7 @@ def idle_guarantees(wait: Wait) -> list[Queue]:
     own, needed = wait.leaf.lineage(), wait.obstacle.needed
     return [
         queue
-        for queue in wait.obstacle.usage.queue.walk()
+        for queue in wait.level.queue.walk()
         if queue not in own and queue.config.guarantee
         if queue.usages[0].unlent.only(needed).has_any()
     ]
@@ -261,9 +274,15 @@ def _units(wait: Wait, amount: Vector) -> Amounts:
     return to_units(wait.engine.cluster.catalog.resource(amount))
 
 
+def _one_more(wait: Wait) -> Vector:
+    """The container that it would want after those that it needs now."""
+    asks = wait.app.task_asks()
+    return asks[-1].size if asks else wait.obstacle.needed
+
+
 def _times_within(wait: Wait, total: Vector) -> int:
-    """Enough times the container that it needs to use up `total`."""
-    needed, whole = _units(wait, wait.obstacle.needed), _units(wait, total)
+    """Enough times that container to use up `total`."""
+    needed, whole = _units(wait, _one_more(wait)), _units(wait, total)
     return max((whole.get(name, 0) // amount + 1 for name, amount in needed.items()), default=0)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Final
 
@@ -12,11 +13,11 @@ from capsched.diagnosis.edits import where
 from capsched.diagnosis.limits import Limit, Wait, first_in_line
 from capsched.model import reasons
 from capsched.model.application import ACTIVE
-from capsched.model.quantity import format_memory
+from capsched.model.quantity import format_memory, format_time
 from capsched.model.resource import Resource
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import formulas
-from capsched.queues.usage import QueueUsage
+from capsched.queues.queue import QueueUsage
 from capsched.queues.users import user_of
 
 _MOST_QUEUES_NAMED: Final = 3
@@ -43,6 +44,17 @@ def in_words(amount: Resource) -> str:
 
 def details(wait: Wait) -> list[str]:
     return list(_Details(wait).lines())
+
+
+def expectation(wait: Wait, start: float | None) -> str:
+    if start is None:
+        return "It has no expected start: the end of the work that runs would not start it."
+    return f"It is expected to start {_when(wait, start)}, if nothing else arrives."
+
+
+def _when(wait: Wait, time: float) -> str:
+    seconds = math.ceil(time - wait.engine.cluster.now)
+    return f"in {format_time(seconds)}" if seconds > 0 else "at once"
 
 
 class _Details:
@@ -74,11 +86,25 @@ class _Details:
             yield from self._maximum()
         elif code == reasons.NO_ROOM:
             yield from self._no_room()
+        yield from self._kept()
+        app, most = self._wait.app, self._config.max_application_priority
+        if app.asked_priority > app.priority:
+            by = f"max-application-priority {most}" if app.priority == most else "its queue's ACL"
+            yield f"It asked for priority {app.asked_priority}, which was cut by {by}."
         if self._wait.app.stage == ACTIVE and (ahead := first_in_line(self._wait)):
             policy = self._leaf.config.ordering_policy
             yield f"{ahead.name} is ahead of it (ordering-policy {policy}) and wants more too."
         if code != reasons.NO_ROOM:
             yield from self._idle()
+
+    def _kept(self) -> Iterator[str]:
+        found = self._found
+        if found.kept_for is not None and found.kind != "behind":
+            until = "it starts"
+            if found.kept_until != math.inf:
+                until += f", expected {_when(self._wait, found.kept_until)}"
+            keeper = found.kept_for
+            yield f"Room is kept for {keeper.name} in {keeper.queue.path} until {until}."
 
     def _amount(self, amount: Vector) -> str:
         return in_words(self._wait.engine.cluster.catalog.resource(amount.only(self._shown)))
@@ -130,7 +156,7 @@ class _Details:
             rows.append(("gang", self._amount(found.needed)))
         yield from _table([*rows, ("limit", self._user_limit_made_of())])
         user_usage = self._user.usages[self._usage.partition.index]
-        yield from self._held_by_ams(user_usage.am_used, found.used)
+        yield from self._held_by_ams(user_usage.ams, found.used)
 
     def _user_limit_made_of(self) -> str:
         usage, users, user = self._usage, self._leaf.users, self._user
@@ -151,7 +177,7 @@ class _Details:
         return f"{text} × weight {user.weight:g}" if weight else text
 
     def _maximum(self) -> Iterator[str]:
-        found, level = self._found, self._found.usage
+        found, level = self._found, self._wait.level
         limit = self._amount(found.limit)
         if level.configured_maximum.is_zero() and self._config.capacity_mode == "legacy":
             limit += f" = {level.maximum_share * 100:.4g}% of {self._amount(level.partition.total)}"
@@ -184,10 +210,7 @@ class _Details:
             yield from _table([("needs", self._amount(size)), ("largest", self._amount(largest))])
             return
         yield from _table(rows)
-        ams = Vector()
-        for leaf in self._wait.engine.tree.leaves():
-            ams.add(leaf.usage(usage.partition).am_used)
-        yield from self._held_by_ams(ams.least(self._root.used), self._root.used)
+        yield from self._held_by_ams(self._root.ams, self._root.used)
         yield from self._borrowed(self._root)
 
     def _held_by_ams(self, ams: Vector, used: Vector) -> Iterator[str]:

@@ -13,8 +13,7 @@ from capsched.config.settings import Setting
 from capsched.diagnosis import edits
 from capsched.diagnosis.edits import MOST_RIVALS, Adjustment, Edit, Value, of_field, switch
 from capsched.diagnosis.limits import Wait
-from capsched.queues.queue import Queue
-from capsched.queues.usage import QueueUsage
+from capsched.queues.queue import Queue, QueueUsage
 
 
 def borrowers(wait: Wait) -> list[QueueUsage]:
@@ -27,42 +26,67 @@ def borrowers(wait: Wait) -> list[QueueUsage]:
 
 
 def preemption_adjustments(wait: Wait) -> Iterator[Adjustment]:
+    monitor = _Monitor(wait.engine.tree.config)
+    enable = monitor.enabled()
+    if _has_lower_priorities(wait):
+        field = "by_priority" if monitor.now.policy == "reclaim" else "intra_queue"
+        yield switch(*enable, *monitor.switched(field, True), *_priority_uncut(wait))
     rivals = borrowers(wait)[:MOST_RIVALS]
-    if not rivals:
-        return
-    config = wait.engine.tree.config
-    policy: Any = "reclaim" if config.capacity_mode == "deserved" else "proportional"
-    now = config.preemption or Preemption(policy)
-
-    def of_monitor(setting: Setting[Any], value: Value, **fields: Any) -> Edit:
-        def apply(config: SchedulerConfig) -> SchedulerConfig:
-            return evolve(config, preemption=evolve(config.preemption or now, **fields))
-
-        return Edit(("",), setting, value, apply, bound="")
-
-    enable = []
-    if config.preemption is None and edits.syntax_of(config) == "xml":
-        enable = [of_monitor(settings.MONITORS_ENABLED, True)]
-    elif config.preemption is None:
-        enable = [of_monitor(settings.PREEMPTION_POLICY, policy)]
-    elif now.observe_only:
-        enable = [of_monitor(settings.PREEMPTION["observe_only"], False, observe_only=False)]
-    stages = [enable] if enable else []
-    if now.policy == "proportional":
-        balance, group = list(enable), settings.PREEMPTION
-        if not now.balance_after_satisfied:
-            on = of_monitor(group["balance_after_satisfied"], True, balance_after_satisfied=True)
-            balance.append(on)
-            stages.append(balance)
-        if now.balance_grace_period > now.grace_period:  # a warning lapses before so long a wait
-            wait_ms = round(now.grace_period * 1000)
-            setting = group["balance_grace_period"]
-            sooner = of_monitor(setting, wait_ms, balance_grace_period=now.grace_period)
-            stages.append([*balance, sooner])
-    yield Adjustment(len(stages), stages.__getitem__)
+    if rivals:
+        stages = [stage for stage in (enable, *monitor.balanced()) if stage]
+        yield Adjustment(len(stages), stages.__getitem__)
     for rival in rivals:
         if exposed := list(_exposed(rival.queue)):
             yield switch(*enable, *exposed)
+
+
+class _Monitor:
+    """Edits of the preemption settings."""
+
+    def __init__(self, config: SchedulerConfig) -> None:
+        self._config = config
+        self.now = config.preemption or Preemption(config.conventions.preemption_policy)
+
+    def _edit(self, setting: Setting[Any], value: Value, **fields: Any) -> Edit:
+        def apply(config: SchedulerConfig) -> SchedulerConfig:
+            return evolve(config, preemption=evolve(config.preemption or self.now, **fields))
+
+        return Edit(("",), setting, value, apply, bound="")
+
+    def switched(self, field: str, value: bool) -> list[Edit]:
+        if getattr(self.now, field) == value:
+            return []
+        return [self._edit(settings.PREEMPTION[field], value, **{field: value})]
+
+    def enabled(self) -> list[Edit]:
+        if self._config.preemption is not None:
+            return self.switched("observe_only", False)
+        if edits.syntax_of(self._config) == "xml":
+            return [self._edit(settings.MONITORS_ENABLED, True)]
+        return [self._edit(settings.PREEMPTION_POLICY, self.now.policy)]
+
+    def balanced(self) -> Iterator[list[Edit]]:
+        """Further and further steps to have Hadoop's policy even out what queues borrow."""
+        now, balance = self.now, self.switched("balance_after_satisfied", True)
+        if now.policy != "proportional":
+            return
+        if balance:
+            yield [*self.enabled(), *balance]
+        if now.balance_grace_period > now.grace_period:  # a warning lapses before so long a wait
+            setting, wait_ms = settings.PREEMPTION["balance_grace_period"], now.grace_period * 1000
+            sooner = self._edit(setting, round(wait_ms), balance_grace_period=now.grace_period)
+            yield [*self.enabled(), *balance, sooner]
+
+
+def _has_lower_priorities(wait: Wait) -> bool:
+    own = max(wait.app.priority, wait.app.asked_priority)
+    return any(other.running and other.priority < own for other in wait.leaf.members)
+
+
+def _priority_uncut(wait: Wait) -> Iterator[Edit]:
+    asked = wait.app.asked_priority
+    if asked > wait.engine.tree.config.max_application_priority:
+        yield edits.of_scheduler(settings.MAX_PRIORITY, asked, max_application_priority=asked)
 
 
 def _exposed(leaf: Queue) -> Iterator[Edit]:

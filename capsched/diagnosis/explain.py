@@ -7,42 +7,36 @@ import math
 from attrs import evolve
 
 from capsched.core.engine import Engine
+from capsched.core.forecast import next_start
 from capsched.diagnosis import arithmetic, search
 from capsched.diagnosis.explanation import Explanation
 from capsched.diagnosis.limits import Refusal, Wait, first_in_line, wait_of
-from capsched.diagnosis.replica import Replica
-from capsched.diagnosis.snapshot import ApplicationState, Snapshot, take_snapshot
+from capsched.diagnosis.snapshot import ApplicationState
 from capsched.diagnosis.trials import Trials
 from capsched.model import reasons
 from capsched.model.application import ACTIVE, App
 from capsched.model.reasons import Reason
 
 
-def explain(engine: Engine, app: App, *, whole: bool) -> Explanation:
+def explain(engine: Engine, app: App, *, whole: bool, knows_run_times: bool = True) -> Explanation:
     if app.stage > ACTIVE:
         return Explanation(f"{app.name} has ended.")
     wait = wait_of(engine, app)
     if wait is None:
         return _content(app)
-    position = list(engine.lifecycle.apps).index(app)
-    return _explain_wait(wait, Trials(take_snapshot(engine), position, whole))
-
-
-def explain_in(snapshot: Snapshot, position: int, *, whole: bool) -> Explanation:
-    """For the application at that position in a snapshot, where there is no live engine."""
-    replica = Replica(snapshot)
-    wait = wait_of(replica.engine, replica.apps[position])
-    if wait is None:
-        return _content(replica.apps[position])
-    return _explain_wait(wait, Trials(snapshot, position, whole))
+    explanation = _explain_wait(wait, Trials(engine, app, whole))
+    if not knows_run_times:
+        return explanation
+    start = next_start(engine, app)
+    details = (*explanation.details, arithmetic.expectation(wait, start))
+    return evolve(explanation, details=details, expected_start=start)
 
 
 def explain_refusal(
-    snapshot: Snapshot, newcomer: ApplicationState, reason: Reason, *, whole: bool
+    engine: Engine, newcomer: ApplicationState, reason: Reason, *, whole: bool
 ) -> Explanation:
     """The suggestions are for submitting it again now."""
-    snapshot = evolve(snapshot, applications=(*snapshot.applications, evolve(newcomer, stage=None)))
-    trials = Trials(snapshot, len(snapshot.applications) - 1, whole)
+    trials = Trials(engine, newcomer, whole)
     explanation = Explanation(f"{newcomer.name} was rejected: {_sentence(reason.message)}", reason)
     limit = trials.run([]).limit
     if not isinstance(limit, Refusal):

@@ -72,6 +72,7 @@ class Explanation:
     details: tuple[str, ...] = ()
     suggestions: tuple[Suggestion, ...] = ()  # any one will do
     outlook: str | None = None  # what happens if nothing is changed
+    expected_start: float | None = None  # of its next container, if nothing is changed
 
     def _lines(self) -> list[str]:
         lines = [self.summary, *(f"  {line}" for line in self.details)]

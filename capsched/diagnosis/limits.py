@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from attrs import frozen
 
-from capsched.allocation import gates
-from capsched.allocation.gates import Obstacle
-from capsched.core import waiting
+from capsched.core import waiting, wording
 from capsched.core.engine import Engine
 from capsched.diagnosis.snapshot import ApplicationState
 from capsched.model import reasons
 from capsched.model.application import App
+from capsched.model.assignment import Obstacle
 from capsched.model.errors import SubmissionRejected
 from capsched.model.reasons import Reason
 from capsched.queues.leaf import LeafQueue, leaf_of
 from capsched.queues.placement import place
-from capsched.queues.usage import LeafUsage
+from capsched.queues.queue import LeafUsage, QueueUsage
+from capsched.queues.users import user_usage_of
 
 Identity = tuple[str, ...]  # equal for the same limit in two copies of a cluster
 
@@ -34,14 +34,19 @@ class Wait:
     @property
     def usage(self) -> LeafUsage:
         """Its own leaf's, in the partition where it is stopped."""
-        return self.leaf.usage(self.obstacle.usage.partition)
+        return self.leaf.usage(self.obstacle.partition)
+
+    @property
+    def level(self) -> QueueUsage:
+        """That of the queue whose limit it is."""
+        return waiting.level_of(self.obstacle)
 
     @property
     def is_at_user_cap(self) -> bool:
         """At capacity × user-limit-factor, rather than at a share among users."""
         found = self.obstacle
         return found.code == reasons.USER_LIMIT and found.limit.equals(
-            gates.hard_cap(self.app, self.usage)
+            user_usage_of(self.app, found.partition).cap()
         )
 
     @property
@@ -49,7 +54,7 @@ class Wait:
         found = self.obstacle
         if found.code == reasons.NO_ROOM:
             return (found.code,)
-        return found.code, "cap" if self.is_at_user_cap else found.kind, found.usage.queue.path
+        return found.code, "cap" if self.is_at_user_cap else found.kind, found.queue.path
 
 
 @frozen
@@ -85,7 +90,7 @@ Limit = Wait | Refusal
 
 
 def wait_of(engine: Engine, app: App) -> Wait | None:
-    obstacle, reason = waiting.obstacle(engine, app), waiting.reason(engine, app)
+    obstacle, reason = waiting.obstacle(engine, app), wording.reason(engine, app)
     return None if obstacle is None or reason is None else Wait(engine, app, obstacle, reason)
 
 

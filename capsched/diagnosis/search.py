@@ -43,7 +43,7 @@ def ways_to_start(trials: Trials, limit: Limit) -> list[Suggestion]:
 
 def ways_to_an_earlier_turn(trials: Trials, wait: Wait, endings: int | None) -> list[Suggestion]:
     """`endings` is how many tasks must end first as things are."""
-    config, found = trials.snapshot.config, []
+    config, found = trials.config, []
     for edit in turn_changers(wait):
         needed = trials.endings_before_its_turn([edit])
         if needed is not None and (endings is None or needed < endings):
@@ -61,7 +61,7 @@ def _is_past(outcome: Outcome, limits: set[Identity]) -> bool:
 
 def _openings(trials: Trials, moves: list[_Move], limit: Limit) -> Iterator[tuple[_Move, Outcome]]:
     """Each adjustment that gets past `limit` when it is opened as wide as a valid file allows."""
-    config = edited(trials.snapshot.config, _edits(moves))
+    config = edited(trials.config, _edits(moves))
     is_checked = would_load(config)  # queues rebuilt from a ResourceManager's replies may not
     for adjustment in adjustments(limit):
 
@@ -110,7 +110,7 @@ def _suggestion(trials: Trials, moves: list[_Move]) -> Suggestion:
     for move in moves:
         second_limit = headline(move.limit) if changes else None
         for edit in _edits([move]):
-            change = edit.spelt_for(trials.snapshot.config)
+            change = edit.spelt_for(trials.config)
             changes[change.setting] = evolve(change, second_limit=second_limit)
             second_limit = None
     outcome = trials.run(_edits(moves))

@@ -22,8 +22,7 @@ from capsched.model.resource import Resource, from_units
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.parent import ParentQueue
-from capsched.queues.queue import RUNNING
-from capsched.queues.usage import LeafUsage, QueueUsage
+from capsched.queues.queue import RUNNING, LeafUsage, QueueUsage
 
 # Stands in for nodes that are not given: so large that shares of it do not suffer from rounding.
 _VAST: Final = 10**9

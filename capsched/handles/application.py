@@ -3,24 +3,40 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Literal, cast, final
 
 from capsched import arguments
-from capsched.core import waiting
-from capsched.handles.container import Container
+from capsched.core import forecast, waiting, wording
+from capsched.handles.container import ContainerHandle
+from capsched.handles.context import Context
 from capsched.handles.handle import Handle
 from capsched.model.application import ACTIVE, FINISHED, KILLED, App, Ask
 from capsched.model.errors import InvalidCall
 from capsched.model.reasons import Reason
 from capsched.model.resource import Resource
+from capsched.model.state import State
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import leaf_of
 
-if TYPE_CHECKING:
-    from capsched.handles.context import Context
-
 logger = logging.getLogger("capsched")
+
+
+@final
+class Container(ContainerHandle):
+    """Resources granted on one node. Two handles of one container are equal."""
+
+    __slots__ = ()
+
+    @property
+    def application(self) -> Application:
+        return cast(Application, self._allocation.app.handle)
+
+    @property
+    def request(self) -> Request | None:
+        """The request that it answers; None for an AM, or one recovered without a request."""
+        return cast(Request | None, self._allocation.ask.handle)
 
 
 class Request(Handle):
@@ -46,6 +62,11 @@ class Request(Handle):
     @property
     def priority(self) -> int:
         return self._ask.priority
+
+    @property
+    def estimate(self) -> float | None:
+        """Seconds for which each container is expected to run, if the caller said."""
+        return self._ask.estimate if self._ask.has_estimate() else None
 
     @property
     def pending(self) -> int:
@@ -93,15 +114,18 @@ class Application(Handle):
         relax_locality: bool = True,
         node_filter: Callable[[str], bool] | None = None,
         may_preempt: bool = True,
+        estimate: float | None = None,
     ) -> Request:
         """Ask for `count` containers. Lower `priority` numbers are served first.
 
         `nodes` and `racks` are preferred places, or the only ones without `relax_locality`.
         `node_filter` says by name which nodes will do. Without `may_preempt`, reclaim evicts
-        nobody for it. A request made before the AM runs is held until it does.
+        nobody for it. `estimate` is the seconds for which each is expected to run; outrunning it
+        ends nothing. A request made before the AM runs is held until it does.
         """
         lifecycle = self._live().changing().lifecycle
         count = arguments.whole("count", count, 0)
+        seconds = math.inf if estimate is None else arguments.seconds("estimate", estimate, 0.0)
         on_nodes = arguments.places("nodes", nodes) if nodes != () else None
         on_racks = arguments.places("racks", racks) if racks != () else None
         if not (relax_locality or on_nodes or on_racks):
@@ -118,7 +142,7 @@ class Application(Handle):
             lifecycle.locate(ask, on_nodes or {}, on_racks or {}, bool(relax_locality))
         if node_filter is not None:
             ask.node_filter = _Guarded(self._context, node_filter)
-        ask.may_preempt = bool(may_preempt)
+        ask.may_preempt, ask.estimate = bool(may_preempt), seconds
         request = ask.handle = Request(ask)
         lifecycle.update(ask, count)
         return request
@@ -188,6 +212,16 @@ class Application(Handle):
         return self._app.started
 
     @property
+    def expected_start(self) -> float | None:
+        """When it is expected to get its first container; None if it has, or no time can be given.
+
+        The first look after a change plays the future on a fork, so this is not for a hot path.
+        """
+        if self._app.started is not None:
+            return None
+        return forecast.next_start(self._context.changing(), self._app)
+
+    @property
     def finished(self) -> float | None:
         return self._app.ended
 
@@ -226,7 +260,7 @@ class Application(Handle):
     @property
     def reason(self) -> Reason | None:
         """Why it waits; None if it wants nothing."""
-        return waiting.reason(self._context.engine, self._app)
+        return wording.reason(self._context.engine, self._app)
 
     @property
     def reason_code(self) -> str | None:
@@ -248,7 +282,7 @@ class Application(Handle):
         return f"<Application {self.name} of {self.user} in {self.queue}: {self.state}>"
 
 
-class _Guarded:
+class _Guarded(State):
     """A filter that fails must not leave a decision half made, so it refuses the node.
 
     Equal filters stay equal, so that a search in vain is not repeated for each.

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast, final
+from mypy_extensions import mypyc_attr
 
 from capsched.handles.handle import Handle
 from capsched.model.application import Allocation
 from capsched.model.resource import Resource
 
-if TYPE_CHECKING:
-    from capsched.handles.application import Application, Request
 
-
-@final
-class Container(Handle):
-    """Resources granted on one node. Two handles of one container are equal."""
+@mypyc_attr(allow_interpreted_subclasses=True)
+class ContainerHandle(Handle):
+    """All of `Container` that does not lead to other handles."""
 
     __slots__ = ("_allocation",)
 
@@ -25,15 +22,6 @@ class Container(Handle):
     def id(self) -> int:
         """Unique within its scheduler."""
         return self._allocation.number
-
-    @property
-    def application(self) -> Application:
-        return cast("Application", self._allocation.app.handle)
-
-    @property
-    def request(self) -> Request | None:
-        """The request that it answers; None for an AM, or one recovered without a request."""
-        return cast("Request | None", self._allocation.ask.handle)
 
     @property
     def node(self) -> str:
@@ -57,7 +45,7 @@ class Container(Handle):
         return self._allocation.running
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Container) and self._allocation is other._allocation
+        return isinstance(other, ContainerHandle) and self._allocation is other._allocation
 
     def __hash__(self) -> int:
         return self._allocation.number

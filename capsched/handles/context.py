@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 import logging
-from collections import deque
-from collections.abc import Callable
-from typing import Any, cast, final
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, SupportsFloat, cast, final
 
+from capsched.config.schema import SchedulerConfig
 from capsched.core.engine import Engine
-from capsched.handles.application import Application
-from capsched.handles.container import Container
-from capsched.handles.events import Event, event_of
+from capsched.handles.container import ContainerHandle
 from capsched.model.application import Allocation, App
-from capsched.model.cluster import Happening
 from capsched.model.errors import InvalidCall
 from capsched.model.node import Node
+from capsched.model.state import State
+from capsched.queues.ordering import SortKey
 from capsched.queues.queue import Queue
 
 logger = logging.getLogger("capsched")
 
 
 @final
-class Context:
-    """It finds what a caller names, and tells subscribers what a finished call did."""
+class Context(State):
+    """It finds what a caller names, and guards a decision against the caller's own functions."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self._subscribers: dict[object, Callable[[Event], object]] = {}
-        self._undelivered: deque[Happening] = deque()
-        self._delivering = False
+    def __init__(self, config: SchedulerConfig, policies: Mapping[str, object]) -> None:
+        keys = {name: _SortKey(self, name, policy) for name, policy in policies.items()}
+        self.engine = Engine(config, keys)
         self._consulting = False
 
     def changing(self) -> Engine:
@@ -45,9 +44,6 @@ class Context:
         finally:
             self._consulting = before
 
-    def handle(self, app: App) -> Application:
-        return Application(self, app)
-
     def node(self, name: object) -> Node:
         node = self.engine.cluster.nodes.get(name) if isinstance(name, str) else None
         if node is None:
@@ -55,7 +51,7 @@ class Context:
         return node
 
     def running(self, container: object) -> Allocation:
-        if not isinstance(container, Container):
+        if not isinstance(container, ContainerHandle):
             raise InvalidCall(f"{container!r} is not a container")
         allocation = container._allocation
         cluster = cast(Queue, allocation.app.queue).cluster
@@ -63,40 +59,32 @@ class Context:
             raise InvalidCall(f"{container!r} is not running under this scheduler")
         return allocation
 
-    def hand_over(self, allocations: list[Allocation]) -> list[Container]:
-        self.deliver()
-        return [Container(allocation) for allocation in allocations]
 
-    def subscribe(self, callback: Callable[[Event], object]) -> Callable[[], None]:
-        token, cluster = object(), self.engine.cluster
-        self._subscribers[token] = callback
-        if cluster.journal is None:
-            cluster.journal = []
+@final
+class _SortKey(SortKey):
+    """Any two keys compare, and one that fails sorts last, so no decision is left half made."""
 
-        def unsubscribe() -> None:
-            self._subscribers.pop(token, None)
-            if not self._subscribers:
-                cluster.journal = None
+    def __init__(self, context: Context, name: str, policy: object) -> None:
+        if not callable(policy):
+            raise InvalidCall(f"ordering policy {name} must be a function, not {policy!r}")
+        self._context = context
+        self._name = name
+        self._policy: Callable[[Any], object] = policy
 
-        return unsubscribe
-
-    def deliver(self) -> None:
-        """Events stay in order even when a subscriber calls the scheduler."""
-        journal = self.engine.cluster.journal
-        if not journal:
-            return
-        self._undelivered.extend(journal)
-        journal.clear()
-        if self._delivering:
-            return
-        self._delivering = True
+    def of(self, app: App) -> tuple[Any, ...]:
         try:
-            while self._undelivered:
-                event = event_of(self._undelivered.popleft())
-                for callback in list(self._subscribers.values()):
-                    try:
-                        callback(event)
-                    except Exception:
-                        logger.exception("a subscriber failed on %r", event)
-        finally:
-            self._delivering = False
+            parts = self._context.consult(self._policy, app.handle)
+            return (0, *map(_comparable, parts if isinstance(parts, tuple) else (parts,)))
+        except Exception:
+            logger.exception("ordering policy %s failed on %s", self._name, app.name)
+            return (1,)
+
+
+def _comparable(part: object) -> tuple[int, object]:
+    if isinstance(part, str):
+        return 1, part
+    if isinstance(part, Integral):
+        return 0, int(part)  # a float would round a time in nanoseconds
+    if not isinstance(part, SupportsFloat):
+        raise TypeError(f"a key is a number, a string or a flat tuple of those, not {part!r}")
+    return 0, math.inf if math.isnan(float(part)) else float(part)

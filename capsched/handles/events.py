@@ -6,10 +6,10 @@ from typing import cast
 
 from attrs import frozen
 
-from capsched.handles.application import Application
-from capsched.handles.container import Container
+from capsched.handles.application import Application, Container
 from capsched.model.application import Allocation
 from capsched.model.cluster import Happening
+from capsched.model.node import Node
 from capsched.preemption.verdict import Verdict
 
 
@@ -44,8 +44,9 @@ def event_of(entry: Happening) -> Event:
     application = None if entry.app is None else cast(Application, entry.app.handle)
     allocation = entry.allocation
     if allocation is None:
-        return Event(entry.time, entry.kind, entry.queue, application)
-    container = None if entry.kind in ("reserved", "unreserved") else Container(allocation)
+        node = entry.detail.name if isinstance(entry.detail, Node) else None
+        return Event(entry.time, entry.kind, entry.queue, application, None, node)
+    container = Container(allocation)
     eviction = eviction_of(allocation, entry.detail) if isinstance(entry.detail, Verdict) else None
     return Event(
         entry.time, entry.kind, entry.queue, application, container, allocation.node.name, eviction

@@ -1,4 +1,4 @@
-"""What all handles share. A compiled engine cannot be copied, so neither build copies one."""
+"""What all handles share."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ from typing import NoReturn, Self
 
 from mypy_extensions import mypyc_attr
 
+from capsched.model.state import State
+
 
 @mypyc_attr(allow_interpreted_subclasses=True)
-class Handle:
-    """It stands for something in a live scheduler, so a copy of it is itself."""
+class Handle(State):
+    """It stands for something in a live scheduler, so it is copied only along with that."""
 
     __slots__ = ()
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, cast, final
 
+from capsched.model.history import RecentRuns
+from capsched.model.node import Node, Occupant, Partition
 from capsched.model.ranking import Ranked
-from capsched.model.resource import Resource
+from capsched.model.shape import Shape
+from capsched.model.state import State
+from capsched.model.timers import Timer
 from capsched.model.vector import Vector
 
-if TYPE_CHECKING:
-    from capsched.model.node import Node, Partition
-
 # An application passes through these in order, and starts over when it is retried or moved.
-NOT_RUNNABLE: Final = 0  # behind max-parallel-apps
+NOT_RUNNABLE: Final = 0  # behind max-parallel-apps, or a gang that can never fit
 PENDING: Final = 1  # behind an AM limit
 ACTIVE: Final = 2
 FINISHED: Final = 3
@@ -24,43 +26,45 @@ NO_PLACES: Final[frozenset[str]] = frozenset()
 NEVER: Final = 2**60  # later than any refresh of a leaf
 
 
-class Home:
+class Home(State):
     """A queue, as far as the model knows it."""
 
     def __init__(self, path: str) -> None:
         self.path = path
+        self.runs = RecentRuns()
 
 
 @final
-class Shape:
-    """A container size after rounding. Requests for the same size share one."""
-
-    __slots__ = ("asked", "resource", "size")
-
-    def __init__(self, asked: Vector, size: Vector, resource: Resource) -> None:
-        self.asked = asked
-        self.size = size
-        self.resource = resource
-
-
-@final
-class AppUsage:
+class AppUsage(State):
     """One application's totals in one partition."""
 
-    __slots__ = ("kind", "pending", "requested", "reserved", "used", "wanted")
+    __slots__ = (
+        "is_blank",
+        "kind",
+        "lent_for",
+        "pending",
+        "requested",
+        "reserved",
+        "skipped_in",
+        "used",
+        "wanted",
+    )
 
-    def __init__(self) -> None:
-        self.used = Vector()  # without reservations
+    def __init__(self, is_blank: bool = False) -> None:
+        self.is_blank = is_blank  # it stands in for all partitions that were never named
+        self.used = Vector()  # without reserved containers
         self.pending = Vector()
         self.wanted = 0  # containers
         self.reserved = Vector()
         self.kind: object = None  # under which it stands in line
         self.requested = False  # ever, by this attempt; headroom is summed over these
+        self.skipped_in = 0  # the epoch of the last offer that had nothing for it
+        self.lent_for = 0.0  # and what that offer said
 
 
 @final
 class App(Ranked):
-    """Its rank is its place among its queue's waiting or active applications."""
+    """One submission. Its rank is its place among its queue's waiting or active applications."""
 
     def __init__(
         self,
@@ -70,6 +74,7 @@ class App(Ranked):
         groups: tuple[str, ...],
         queue: Home,
         submitted: float,
+        user_runs: RecentRuns,
     ) -> None:
         super().__init__(number)
         # What every decision reads comes first, so that it shares a few cache lines.
@@ -86,27 +91,33 @@ class App(Ranked):
         self.started: float | None = None
         self.awaits_am = False
         self.offered = False  # whether it has had a turn
+        self.has_reservation = False
+        self.user_runs = user_runs
+        self.waiting_since = submitted  # since it began to ask, or last got a task
 
         self.number = number
         self.name = name
         self.user = user
         self.groups = groups
         self.priority = 0
+        self.asked_priority = 0  # before it was cut to the maximum
         self.attempt = number  # rises with each start of any attempt in the cluster
         self.recovering = False
         self.active_since = NEVER  # by its leaf's count of refreshes
         self.submitted = submitted
         self.ended: float | None = None
         self.lifetime: float | None = None
-        self.deadline: Ranked | None = None  # the timer of its lifetime
+        self.deadline: Timer | None = None  # of its lifetime
+        self.promotion: Timer | None = None
         self.handle: object = None
 
         self.am: Ask | None = None
+        self.am_container: Allocation | None = None
         self.unmanaged_am = False  # it counts towards the AM limits, but runs elsewhere
         self.early_asks: list[Ask] = []  # made before the AM ran
         self.reserved_containers: dict[Allocation, None] = {}
         self.preempted = 0
-        self.hopeless_at = -1  # the state of the nodes on which the gang is known not to fit
+        self.is_left_short = False  # whether the caller left its gang running below the minimum
 
         # Memory as of the last re-ranking, which is what Hadoop's fair order goes by.
         self.ranked_use = 0
@@ -114,28 +125,59 @@ class App(Ranked):
         self.needs_ranking = False
 
     def usage(self, partition: Partition) -> AppUsage:
-        while len(self.usages) <= partition.index:
-            self.usages += (AppUsage(),)
-        return self.usages[partition.index]
+        index, usages = partition.index, self.usages
+        if index >= len(usages):
+            usages = self.usages = (
+                usages + (AppUsage(True),) * (index - len(usages)) + (AppUsage(),)
+            )
+        elif usages[index].is_blank:
+            usages = self.usages = (*usages[:index], AppUsage(), *usages[index + 1 :])
+        return usages[index]
 
     @property
     def missing_members(self) -> int:
         """How many containers must start together before any may."""
         return self.min_member - self.running - self.members_done
 
-    def kind(self) -> object:
-        """Equal for two waiting gangs if neither would start sooner; None for other work."""
-        if self.missing_members <= 0:
-            return None
-        if self.am is not None or len(self.asks) != 1:
-            return self.number
-        ask = self.asks[0]
-        if ask.count < self.missing_members or ask.is_pinned():
-            return self.number
-        return ask.shape, self.missing_members, ask.node_filter
-
     def task_asks(self) -> list[Ask]:
         return self.early_asks if self.awaits_am else self.asks
+
+    def next_tasks(self) -> Members:
+        """The members that a gang is missing, or one task. None while too few are asked for."""
+        members: Members = []
+        missing = max(self.missing_members, 1)
+        for ask in self.task_asks():
+            if missing > 0:
+                members.append((ask, min(ask.count, missing)))
+                missing -= ask.count
+        return members if missing <= 0 else []
+
+    def with_am(self, tasks: Members) -> Members:
+        """The AM first, if it has yet to start."""
+        return [(self.am, 1), *tasks] if self.am is not None and self.awaits_am else tasks
+
+    def kind(self) -> object:
+        """Equal for two applications that differ only in run time. None is like no other."""
+        asks, running_am = self.task_asks(), self.am_container
+        if len(asks) > 1 or self.has_reservation or len(self.blacklist) > 0:
+            return None
+        if running_am is not None and not running_am.is_lasting:
+            return None
+        am = self.am.shape if self.am is not None and self.awaits_am else None
+        if not asks:
+            return am
+        ask, missing = asks[0], max(self.missing_members, 0)
+        if ask.places is not None or ask.count < missing:
+            return None
+        if am is None:
+            return ask.shape, missing, ask.node_filter
+        return ask.shape, missing, ask.node_filter, am, ask.partition, ask.count
+
+    def first_shape(self) -> Shape | None:
+        """The size for which all of its kind need room first; None if they may not be alike."""
+        return (
+            None if self.awaits_am or not self.asks or self.kind() is None else self.asks[0].shape
+        )
 
     def total_used(self) -> Vector:
         total = Vector()
@@ -145,7 +187,7 @@ class App(Ranked):
 
 
 @final
-class Places:
+class Places(State):
     """Where a request would like its containers: how many on each node and rack."""
 
     __slots__ = ("nodes", "rackless", "racks", "relaxed")
@@ -158,7 +200,7 @@ class Places:
 
 
 @final
-class Ask:
+class Ask(State):
     """A request for some containers of one size: Hadoop's scheduler key with its asks."""
 
     def __init__(
@@ -171,10 +213,11 @@ class Ask:
         self.count = 0
         self.places: Places | None = None
         self.node_filter: Callable[[str], bool] | None = None
+        self.estimate = math.inf  # seconds for each container, if the caller said
         self.opportunities = 0  # heartbeats passed up for locality
         self.missed_default_partition = 0
         self.reserved_containers: tuple[Allocation, ...] = ()
-        self.most_reservations = 0
+        self.most_reserved = 0
         self.re_reservations = 0
 
         self.attempt = app.attempt
@@ -190,6 +233,9 @@ class Ask:
             return self.priority < other.priority
         return self.number < other.number
 
+    def has_estimate(self) -> bool:
+        return self.estimate != math.inf
+
     def is_pinned(self) -> bool:
         """Whether something besides the node filter rules out nodes."""
         return (self.places is not None and not self.places.relaxed) or bool(self.app.blacklist)
@@ -197,7 +243,7 @@ class Ask:
     def tolerates(self, node: Node) -> bool:
         """Whether the blacklist and the caller's filter leave this node."""
         barred = self.app.blacklist
-        if barred and not self.app.awaits_am and (node.name in barred or node.rack in barred):
+        if barred and self is not self.app.am and (node.name in barred or node.rack in barred):
             return False
         return self.node_filter is None or self.node_filter(node.name)
 
@@ -212,10 +258,22 @@ class Ask:
 
 
 @final
-class Allocation:
-    """A container on a node, or a reservation for one."""
+class Allocation(Occupant):
+    """A container on a node: a running one, or one that a heartbeat has reserved."""
 
-    __slots__ = ("app", "ask", "is_am", "node", "number", "protected", "running", "size", "started")
+    __slots__ = (
+        "app",
+        "ask",
+        "expected_end",
+        "is_am",
+        "is_lasting",
+        "node",
+        "number",
+        "protected",
+        "running",
+        "size",
+        "started",
+    )
 
     def __init__(self, number: int, ask: Ask, node: Node, started: float) -> None:
         self.number = number
@@ -224,6 +282,34 @@ class Allocation:
         self.size = ask.size
         self.node = node
         self.started = started
+        self.expected_end = math.inf
         self.is_am = ask.priority == AM_PRIORITY
+        self.is_lasting = False  # an AM that stays until its application has had all it wants
         self.running = False
         self.protected = False  # from preemption
+
+
+Members = list[tuple[Ask, int]]  # how many containers of each request start together
+Placement = list[tuple[Ask, Node]]
+
+
+def total_size(members: Members) -> Vector:
+    total = Vector()
+    for ask, count in members:
+        total.add_times(ask.size, count)
+    return total
+
+
+def by_partition(members: Members) -> dict[Partition, Vector]:
+    totals: dict[Partition, Vector] = {}
+    for ask, count in members:
+        totals.setdefault(ask.partition, Vector()).add_times(ask.size, count)
+    return totals
+
+
+def containers_on(node: Node) -> list[Allocation]:
+    return [cast(Allocation, occupant) for occupant in node.containers]
+
+
+def reserved_on(node: Node) -> Allocation | None:
+    return cast("Allocation | None", node.reserved_container)

@@ -27,6 +27,10 @@ def _divide_up(amount: int, divisor: float) -> int:
     return math.ceil(float32(float32(float(amount)) / divisor)) if divisor != 0.0 else 0
 
 
+def _times(room: int, size: int, most: int) -> int:
+    return min(most, max(room, 0) // size) if size > 0 else most
+
+
 def _sign(difference: float) -> int:
     return 1 if difference > 0.0 else -1 if difference < 0.0 else 0
 
@@ -61,6 +65,10 @@ class Calculator:
     def covers(self, room: Vector, amount: Vector) -> bool:
         """Whether `room` has enough of each resource that `amount` needs."""
         return amount.memory <= room.memory
+
+    def how_many(self, room: Vector, size: Vector, most: int) -> int:
+        """How often `room` covers `size`, up to `most`."""
+        return _times(room.memory, size.memory, most)
 
     def has_any(self, amount: Vector) -> bool:
         return amount.memory > 0
@@ -128,6 +136,12 @@ class DominantCalculator(Calculator):
 
     def covers(self, room: Vector, amount: Vector) -> bool:
         return amount.is_covered_by(room)
+
+    def how_many(self, room: Vector, size: Vector, most: int) -> int:
+        most = _times(room.memory, size.memory, _times(room.vcores, size.vcores, most))
+        for index in range(len(size.others)):
+            most = _times(room.other(index), size.others[index], most)
+        return most
 
     def has_any(self, amount: Vector) -> bool:
         return amount.has_any()

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 
 from capsched.model.quantity import MEMORY, UNITS, VCORES
 from capsched.model.resource import Resource, from_units, to_units
+from capsched.model.state import State
 from capsched.model.vector import Vector, from_values
 
 
-class Catalog:
+class Catalog(State):
     """A type is known from its first mention, and keeps its position."""
 
     def __init__(self, minimum_millicores: int, units: Mapping[str, str]) -> None:

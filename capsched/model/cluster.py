@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
 from typing import Final, final
 
-from capsched.model.application import Allocation, App, Shape
+from capsched.model.application import Allocation, App
 from capsched.model.calculators import Calculator, DominantCalculator, PerResourceCalculator
 from capsched.model.catalog import Catalog
+from capsched.model.history import History
 from capsched.model.node import Node, Partition
-from capsched.model.ranking import Ranked, Ranking
 from capsched.model.resource import Resource
+from capsched.model.shape import Shape
+from capsched.model.state import State
+from capsched.model.timers import Timers
 from capsched.model.vector import UNLIMITED, Vector
 
 logger = logging.getLogger("capsched")
@@ -41,15 +43,9 @@ class Happening:
 
 
 @final
-class Timer(Ranked):
-    def __init__(self, serial: int, due: float, action: Callable[[], None]) -> None:
-        super().__init__(serial)
-        self.load = due
-        self.action = action
+class Cluster(State):
+    """The nodes, the clock, and the counters by which the parts see that something changed."""
 
-
-@final
-class Cluster:
     def __init__(self, catalog: Catalog, minimum: Vector, dominant: bool) -> None:
         self.catalog = catalog
         self.minimum = minimum
@@ -59,15 +55,20 @@ class Cluster:
         self.smallest = Shape(minimum, minimum, catalog.resource(minimum))
         self.total = Vector()
         self.nodes: dict[str, Node] = {}
-        self.default_partition = Partition("", 0, self.calculator)
+        self.hopeful: dict[Partition, None] = {}  # all but those where nothing asked for fits
+        self.lending: list[Partition] = []  # those that are not exclusive
+        self.default_partition = Partition("", 0, self.calculator, self.hopeful)
         self.partitions = {"": self.default_partition}
 
         self.now = 0.0
-        self.timers: Ranking[Ranked] = Ranking()
+        self.timers = Timers()
+        self.history = History()
         self.journal: list[Happening] | None = None  # kept only while someone listens
         self.version = 0  # rises with every change that could let something start
-        self.layout = 0  # rises when the nodes' total or the configuration changes
-        self.node_changes = 0
+        self.layout = 0  # rises when the queues must be sized again
+        self.changes = 0  # rises when any node or the configuration changes
+        self.by_heartbeats = True  # whether room was last handed out by Hadoop's rules
+        self.remembers_use = False  # whether any queue has had the fair-share policy
         self._serial = 0
         self._maximum: dict[str, int] = {}
         self._shapes: dict[Resource, Shape] = {}
@@ -91,18 +92,6 @@ class Cluster:
     def record_queue(self, kind: str, path: str) -> None:
         if self.journal is not None:
             self.journal.append(Happening(self.now, kind, path, None, None, None))
-
-    def start_timer(self, delay: float, action: Callable[[], None]) -> Timer:
-        timer = Timer(self.serial(), self.now + delay, action)
-        self.timers.add(timer)
-        return timer
-
-    def stop_timer(self, timer: Ranked | None) -> None:
-        """Harmless for one that has run."""
-        if timer is not None:
-            items, index = self.timers.items, self.timers.position(timer)
-            if index < len(items) and items[index] is timer:
-                items.pop(index)
 
     def limit_containers(self, maximum: dict[str, int]) -> None:
         if maximum != self._maximum:
@@ -143,13 +132,13 @@ class Cluster:
 
     def add_node(self, node: Node) -> None:
         self.nodes[node.name] = node
-        self.node_changes += 1
+        self.changes += 1
         node.partition.add(node)
         self.total = self.total.plus(node.total)
 
     def remove_node(self, node: Node) -> None:
         del self.nodes[node.name]
-        self.node_changes += 1
+        self.changes += 1
         node.partition.remove(node)
         self.total = self.total.minus(node.total)
 
@@ -157,7 +146,7 @@ class Cluster:
         growth = total.minus(node.total)
         node.total = total
         node.most = node.most.greatest(total)
-        self.node_changes += 1
+        self.changes += 1
         node.free.add(growth)
         node.partition.total = node.partition.total.plus(growth)
         self.total = self.total.plus(growth)

@@ -4,18 +4,34 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from capsched.model.application import Allocation, App, Shape
 from capsched.model.calculators import Calculator
 from capsched.model.java import node_hash
 from capsched.model.room import RoomIndex
-from capsched.model.vector import ZERO, Vector
+from capsched.model.shape import Shape
+from capsched.model.state import State
+from capsched.model.vector import Vector
 
 DEFAULT_RACK: Final = "/default-rack"
 _NO_ROOM: Final = Vector(-1, -1)
 
+# The kinds of room by which a partition finds its nodes
+OPEN: Final = 0  # free now, on a node where nothing is reserved
+KEPT: Final = 1  # free now, on a node where a reservation keeps some
+BESIDE_AMS: Final = 2  # once every task has ended
+WHOLE: Final = 3  # once everything has ended
+ROOMS: Final = (OPEN, KEPT, BESIDE_AMS, WHOLE)
+
+
+class Occupant(State):
+    """A container, as far as a node knows it."""
+
+    __slots__ = ()
+
 
 @final
-class Node:
+class Node(State):
+    """One machine, and what is on it."""
+
     def __init__(self, name: str, rack: str, partition: Partition, total: Vector) -> None:
         self.name = name
         self.rack = rack
@@ -23,17 +39,23 @@ class Node:
         self.total = total
         self.free = total.copy()  # below zero where the node shrank under its containers
         self.most = total  # that it has ever been known to hold
-        self.held = ZERO  # kept for gangs and claims
+        self.ams = Vector()
         self.schedulable = True
-        self.containers: dict[Allocation, None] = {}
-        self.reserved_container: Allocation | None = None
+        self.is_kept = False  # in part, by a reservation
+        self.containers: dict[Occupant, None] = {}
+        self.reserved_container: Occupant | None = None  # which closes it, as in Hadoop
         self.java_hash = node_hash(name)
         self.slot = -1
-        self.stale = False  # in the partition's index
+        self.stale = False  # in the partition's indexes
 
-    def room(self) -> Vector:
-        """What anyone may take."""
-        return self.free if self.held is ZERO else self.free.minus(self.held)
+    def room(self, kind: int) -> Vector | None:
+        """None if it offers none of that kind."""
+        if not self.schedulable:
+            return None
+        if kind >= BESIDE_AMS:
+            return self.total if kind == WHOLE else self.total.minus(self.ams)
+        is_listed = self.reserved_container is None and self.is_kept == (kind == KEPT)
+        return self.free if is_listed else None
 
     def is_open(self) -> bool:
         return self.schedulable and self.reserved_container is None
@@ -41,14 +63,17 @@ class Node:
     def changed(self) -> None:
         if not self.stale:
             self.stale = True
-            self.partition.stale.append(self)
+            self.partition.note_stale(self)
 
 
 @final
-class Partition:
-    """A set of nodes, indexed by free room. The index catches up only when it is searched."""
+class Partition(State):
+    """A set of nodes, indexed by room. The indexes catch up only when they are searched."""
 
-    def __init__(self, name: str, index: int, calculator: Calculator) -> None:
+    def __init__(
+        self, name: str, index: int, calculator: Calculator, hopeful: dict[Partition, None]
+    ) -> None:
+        self._hopeful = hopeful  # the cluster's
         self.name = name
         self.index = index
         self.calculator = calculator
@@ -56,13 +81,13 @@ class Partition:
         self.total = Vector()
         self.racks: dict[str, dict[Node, None]] = {}
         self.shapes: dict[Shape, int] = {}  # the sizes now asked for, and by how many requests
+        self.smallest = Vector()  # no more, in any resource, than any of those
         self.has_guarantees = False
-        self.blocker: App | None = None  # the last one for whom room under a limit was kept
-        self.cursor = 0  # where the next search for a node begins
+        self.cursor = 0  # where the next search for a node begins, if containers are spread
         self.slots: list[Node | None] = []
         self.stale: list[Node] = []
         self._vacant: list[int] = []
-        self._index = RoomIndex(calculator)
+        self._indexes = [RoomIndex(calculator) for _ in ROOMS]
 
     def nodes(self) -> list[Node]:
         return [node for node in self.slots if node is not None]
@@ -89,25 +114,54 @@ class Partition:
             del self.racks[node.rack]
         self.total = self.total.minus(node.total)
 
-    def next_with_room(self, size: Vector, slot: int) -> Node | None:
-        """The first open node at or after `slot` that has room for `size`."""
+    def note_stale(self, node: Node) -> None:
+        if not self.stale:
+            self._hopeful[self] = None
+        self.stale.append(node)
+
+    def count_shape(self, shape: Shape, change: int) -> None:
+        count = self.shapes.get(shape, 0) + change
+        if count == 0:
+            del self.shapes[shape]
+            return
+        if count == change:
+            self._hopeful[self] = None
+            self.smallest = self.smallest.least(shape.size) if self.shapes else shape.size
+        self.shapes[shape] = count
+
+    def next_with_room(self, kind: int, size: Vector, slot: int) -> Node | None:
+        """The first node at or after `slot` that has that kind of room for `size`."""
         if self.stale:
             self._catch_up()
+        index = self._indexes[kind]
         while True:
-            slot = self._index.first(size, slot)
+            slot = index.first(size, slot)
             if slot < 0 or slot >= len(self.slots):
                 return None
             node = self.slots[slot]
-            if node is not None and node.is_open():
+            if node is not None and node.room(kind) is not None:  # an empty size fits any slot
                 return node
             slot += 1
 
-    def indexed_room(self, node: Node) -> Vector:
+    def has_free(self, size: Vector) -> bool:
+        """Whether some node has that much free, kept or not."""
+        return (
+            self.next_with_room(OPEN, size, 0) is not None
+            or self.next_with_room(KEPT, size, 0) is not None
+        )
+
+    def is_indexed(self, node: Node) -> bool:
         self._catch_up()
-        return self._index.room(node.slot)
+        return all(self._indexes[kind].room(node.slot).equals(_room(node, kind)) for kind in ROOMS)
 
     def _catch_up(self) -> None:
         for node in self.stale:
             node.stale = False
-            self._index.update(node.slot, node.room() if node.is_open() else _NO_ROOM)
+            for kind in range(len(self._indexes)):
+                self._indexes[kind].update(node.slot, _room(node, kind))
         self.stale.clear()
+
+
+def _room(node: Node, kind: int) -> Vector:
+    room = node.room(kind)
+    return _NO_ROOM if room is None else room

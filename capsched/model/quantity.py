@@ -73,3 +73,17 @@ def format_memory(megabytes: int) -> str:
     if abs(megabytes) >= 1024 and megabytes % 256 == 0:
         return f"{megabytes / 1024:.12g} GiB"
     return f"{megabytes} MB"
+
+
+def format_time(seconds: float) -> str:
+    """The two largest units: `45s`, `2m30s`, `3d4h`."""
+    if seconds < 60:
+        return f"{round(seconds, 3):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days >= 1000:
+        return f"{days:,}d"
+    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (rest, "s")]
+    first = next(index for index, (count, _) in enumerate(parts) if count)
+    return "".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Generic, TypeVar, final
 
-from mypy_extensions import mypyc_attr
+from capsched.model.state import State
 
 
-class Ranked:
+class Ranked(State):
     """Sorts by tier, then load, then `custom` where there is one, then a unique serial.
 
     The key may change only while the item is in no ranking.
@@ -35,7 +35,9 @@ T = TypeVar("T", bound=Ranked)
 
 
 @final
-class Ranking(Generic[T]):
+class Ranking(State, Generic[T]):
+    """A sorted list for the orders that each allocation changes. See docs/internals.md for why."""
+
     __slots__ = ("items",)
 
     def __init__(self) -> None:
@@ -73,18 +75,19 @@ class Ranking(Generic[T]):
 
 
 @final
-class Group(Generic[T]):
+class Group(State, Generic[T]):
     """Items that one limit stops together, such as the applications of one user.
 
     Only its first item stands in `heads`, so parking it hides all of them at the cost of one.
     """
 
-    __slots__ = ("_heads", "members", "parked")
+    __slots__ = ("_heads", "label", "members", "parked")
 
     def __init__(self, heads: Ranking[T], parked: bool = False) -> None:
         self._heads = heads
         self.members: Ranking[T] = Ranking()
         self.parked = parked
+        self.label: object = None
 
     def add(self, item: T) -> None:
         members = self.members.items
@@ -113,35 +116,3 @@ class Group(Generic[T]):
         if self.parked and self.members.items:
             self._heads.add(self.members.items[0])
         self.parked = False
-
-
-@final
-@mypyc_attr(free_list_len=1)  # one is made and dropped for each leaf that is offered room
-class Turns(Generic[T]):
-    """A walk through the heads of groups, merged in order with the followers that it is given."""
-
-    __slots__ = ("_followers", "_heads", "_index")
-
-    def __init__(self, heads: Ranking[T]) -> None:
-        self._heads = heads
-        self._index = 0
-        self._followers: Ranking[T] | None = None
-
-    def next(self) -> T | None:
-        heads, followers = self._heads.items, self._followers
-        head = heads[self._index] if self._index < len(heads) else None
-        first = followers.items[0] if followers is not None and followers.items else None
-        if followers is not None and first is not None and (head is None or first.precedes(head)):
-            return followers.items.pop(0)
-        self._index += 1
-        return head
-
-    def follow(self, item: T | None) -> None:
-        if item is not None:
-            if self._followers is None:
-                self._followers = Ranking()
-            self._followers.add(item)
-
-    def resume_after(self, item: T) -> None:
-        """Find the place again once `item` and perhaps other heads have been parked."""
-        self._index = self._heads.position(item)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import final
 
 from capsched.model.calculators import Calculator
+from capsched.model.state import State
 from capsched.model.vector import ZERO, Vector
 
 
 @final
-class RoomIndex:
+class RoomIndex(State):
     """A binary tree over slots in which each entry has the most of each resource below it."""
 
     def __init__(self, calculator: Calculator) -> None:
@@ -25,6 +26,8 @@ class RoomIndex:
             self._double()
         tree = self._tree
         index = self._width + slot
+        if room.equals(tree[index]):
+            return
         tree[index] = room.copy()
         while index > 1:
             most = tree[index].greatest(tree[index ^ 1])

@@ -5,12 +5,16 @@ from __future__ import annotations
 import math
 from typing import final
 
-from capsched.allocation.gangs import Gangs
-from capsched.allocation.holds import Hold
 from capsched.allocation.ledger import Ledger
+from capsched.allocation.reservation import CLAIM, VICTIMS, Plan, Reservation, Reserve
 from capsched.config.schema import Preemption
-from capsched.model.application import Allocation, Ask
+from capsched.model.application import Allocation, Ask, containers_on
+from capsched.model.forking import fork
+from capsched.model.java import float32
+from capsched.model.state import State
 from capsched.preemption.proportional.policy import ProportionalRound
+from capsched.preemption.proportional.selection import Selection
+from capsched.preemption.protection import Protection
 from capsched.preemption.reclaim.planner import Claim, ReclaimRound
 from capsched.preemption.verdict import Verdict
 from capsched.queues.tree import QueueTree
@@ -19,14 +23,13 @@ Verdicts = dict[Allocation, Verdict]
 
 
 @final
-class Monitor:
+class Monitor(State):
     """Rounds fall on multiples of the interval. One that could find nothing new is skipped."""
 
-    def __init__(self, tree: QueueTree, ledger: Ledger, gangs: Gangs) -> None:
+    def __init__(self, tree: QueueTree, ledger: Ledger) -> None:
         self._tree = tree
         self._cluster = tree.cluster
         self._ledger = ledger
-        self._gangs = gangs
         self._settings = tree.config.preemption
         self.warnings: Verdicts = {}
         self._claims: list[Claim] = []
@@ -75,12 +78,20 @@ class Monitor:
         return any(root.ready.items for root in roots)
 
     def preview(self) -> list[tuple[Allocation, Verdict]]:
-        settings = self._settings
-        if settings is None:
-            return []
-        verdicts = self._verdicts_of(self._plan_claims(settings), settings)
-        if settings.policy == "proportional":
-            verdicts = ProportionalRound(self._tree, settings, False).select().chosen | verdicts
+        """Hadoop's round refreshes cached user limits, so that one is run on a fork."""
+        settings, nodes = self._settings, self._cluster.nodes
+        if settings is None or settings.policy != "proportional":
+            return [] if settings is None else self._wanted_back(settings)
+        wanted = fork(self)._wanted_back(settings)
+        names = {container.node.name for container, _ in wanted}
+        own = {each.number: each for name in names for each in containers_on(nodes[name])}
+        return [(own[container.number], verdict) for container, verdict in wanted]
+
+    def _wanted_back(self, settings: Preemption) -> list[tuple[Allocation, Verdict]]:
+        protection = Protection(self._cluster.now)
+        claims = self._plan_claims(settings, protection)
+        verdicts = self._select(settings, protection, claims).chosen
+        verdicts.update(self._verdicts_of(claims, settings))
         return [(c, self._as_warned(c, verdicts[c])) for c in verdicts if c.running]
 
     def run(self) -> list[Allocation]:
@@ -90,59 +101,75 @@ class Monitor:
             return []
         self._last_round, self._wake_at = cluster.now, math.inf
         if settings.observe_only:
-            self._observe()
+            self._observe(settings)
             self._planned_at = cluster.version
             return []
         for container in list(self.warnings):
             if not container.running and container.node.reserved_container is not container:
                 del self.warnings[container]
-        self._set_claims(self._plan_claims(settings))
-        verdicts = self._verdicts_of(self._claims, settings)
-        claimed = set(verdicts)
-        reservations: list[Allocation] = []
-        if settings.policy == "proportional":
-            selection = ProportionalRound(self._tree, settings, True).select()
-            verdicts, reservations = selection.chosen | verdicts, selection.reservations
-        self._planned_at = cluster.version
+        protection = Protection(cluster.now)
+        self._set_claims(self._plan_claims(settings, protection))
+        claimed = self._verdicts_of(self._claims, settings)
+        selection = self._select(settings, protection, self._claims)
+        verdicts = selection.chosen | claimed
+        self._planned_at, self._wake_at = cluster.version, min(self._wake_at, protection.ends_at)
 
         # Hadoop takes only what it warned of in an earlier round.
         due = [c for c in verdicts if c in self.warnings and c not in claimed]
         self._warn(verdicts)
         due = [c for c in due if self.warnings[c].deadline <= cluster.now] + self._due_for_claims()
-        for reservation in reservations:
-            if reservation.node.reserved_container is reservation:
-                self._ledger.unreserve(reservation)
+        for reserved in selection.reservations:
+            if reserved.node.reserved_container is reserved:
+                self._ledger.unreserve(reserved)
         taken = self._take(due)
         self._let_lapse(verdicts, claimed, settings)
         return taken
 
-    def _plan_claims(self, settings: Preemption) -> list[Claim]:
-        """Under the proportional policy too, a gang's minimum is a claim."""
-        roots, gangs_only = self._tree.root.usages, settings.policy == "proportional"
-        if not any(root.ready.items for root in roots) or (gangs_only and not self._gangs.seen):
+    def _select(
+        self, settings: Preemption, protection: Protection, claims: list[Claim]
+    ) -> Selection:
+        """What Hadoop's policy wants back, for the demand that no claim serves."""
+        budget = self._cluster.total.scaled(float32(settings.total_preemption_per_round))
+        selection = Selection(self._cluster, budget, protection)
+        if settings.policy == "proportional":
+            selection.claimants = {claim.app for claim in claims if claim.victims}
+            ProportionalRound(self._tree, settings, selection).select()
+        return selection
+
+    def _plan_claims(self, settings: Preemption, protection: Protection) -> list[Claim]:
+        """Under the proportional policy too, a gang's minimum starts and goes by a claim."""
+        if settings.policy == "proportional" and not self._ledger.gangs:
             return []
-        standing = [c for c in self._claims if c.hold is not None and not c.hold.started]
-        return ReclaimRound(roots, self._ledger, self._gangs, settings, gangs_only).plan(standing)
+        if not any(root.ready.items for root in self._tree.root.usages):
+            return []
+        standing = [c for c in self._claims if c.reservation in self._ledger.reservations.all]
+        return ReclaimRound(self._ledger, settings, protection).plan(self._tree.roots(), standing)
 
     def _set_claims(self, claims: list[Claim]) -> None:
-        """Hold room for each, except those that ordinary scheduling is about to start anyway."""
+        """Reserve for each, except those that ordinary scheduling is about to start anyway."""
+        renewed = {claim.reservation for claim in claims}
         for claim in self._claims:
-            if claim.hold is not None:
-                self._gangs.holds.remove(claim.hold)
-        if self._claims:
-            self._cluster.version += 1
+            if claim.reservation is not None and claim.reservation not in renewed:
+                self._ledger.reservations.drop(claim.reservation)
         unplaced, self._unplaced = self._unplaced, set()
         self._claims = []
         for claim in claims:
             ask = claim.members[0][0]
             if claim.needs_others or ask in unplaced:
-                claim.hold = Hold(claim.app, claim.members, claim.placement, True)
-                self._gangs.holds.add(claim.hold)
-                self._claims.append(claim)
-                self._cluster.version += 1
+                self._reserve(claim)
             else:
                 self._unplaced.add(ask)
                 self._wake_at = self._cluster.now
+
+    def _reserve(self, claim: Claim) -> None:
+        plan = Plan(claim.placement, [], math.inf)
+        self._claims.append(claim)
+        if claim.reservation is None:
+            claim.reservation = Reservation(claim.members, VICTIMS, CLAIM, False)
+            self._ledger.commit(Reserve(claim.reservation, plan))
+        elif claim.reservation.placement != claim.placement:
+            self._ledger.keep(claim.reservation, plan)
+            self._cluster.version += 1
 
     def _verdicts_of(self, claims: list[Claim], settings: Preemption) -> Verdicts:
         return {
@@ -180,9 +207,7 @@ class Monitor:
                 self._ledger.unreserve(container)
         return taken
 
-    def _let_lapse(
-        self, verdicts: Verdicts, claimed: set[Allocation], settings: Preemption
-    ) -> None:
+    def _let_lapse(self, verdicts: Verdicts, claimed: Verdicts, settings: Preemption) -> None:
         """Reclaim withdraws a warning at once. Hadoop keeps one for twice the grace period."""
         now, lapsed = self._cluster.now, []
         for container, verdict in self.warnings.items():
@@ -205,8 +230,8 @@ class Monitor:
             if container.running:
                 self._cluster.record("reprieved", container.app, container, verdict)
 
-    def _observe(self) -> None:
-        verdicts = dict(self.preview())
+    def _observe(self, settings: Preemption) -> None:
+        verdicts = dict(self._wanted_back(settings))
         for container, verdict in verdicts.items():
             if container not in self._observed:
                 self._cluster.record("observed", container.app, container, verdict)

@@ -5,29 +5,34 @@ AMs do no work themselves, so a queue full of them would be stuck for good.
 
 from __future__ import annotations
 
+import math
 from typing import final
 
 from capsched.model import reasons
-from capsched.model.application import App, Ask, Shape
-from capsched.model.calculators import Calculator
+from capsched.model.application import App, Ask
+from capsched.model.calculators import Calculator, DominantCalculator
 from capsched.model.node import Partition
 from capsched.model.ranking import Group, Ranking
-from capsched.model.vector import Vector
+from capsched.model.shape import Shape
+from capsched.model.state import State
+from capsched.model.vector import ZERO, Vector
 from capsched.queues import formulas
-from capsched.queues.usage import LeafUsage
-from capsched.queues.users import User, Users, user_of
+from capsched.queues.queue import LeafUsage
+from capsched.queues.sleepers import base_for
+from capsched.queues.users import User, UsersManager, user_of
 
 
 @final
-class AmLimits:
+class AmLimits(State):
     """Pending applications, in groups that the limits treat alike: same user, same AM."""
 
-    def __init__(self, calculator: Calculator, users: Users) -> None:
+    def __init__(self, calculator: Calculator, users: UsersManager) -> None:
         self._calculator = calculator
         self._users = users
         self.percents: list[float] = []  # by partition
         self.unlimited = False
         self.count = 0
+        self.kept_for: App | None = None  # who let nobody pass when it last looked
         self._heads: Ranking[App] = Ranking()
         self._groups: dict[str, dict[tuple[Shape, Partition], Group[App]]] = {}
         self._kinds: dict[tuple[Shape, Partition], int] = {}
@@ -42,6 +47,7 @@ class AmLimits:
         kind = (am.charge, am.partition)
         groups = self._groups.setdefault(app.user, {})
         if kind not in groups:
+            self._unpark(groups)  # the newcomer must not pass them unseen
             groups[kind] = Group(self._heads)
         groups[kind].add(app)
         self._kinds[kind] = self._kinds.get(kind, 0) + 1
@@ -65,13 +71,17 @@ class AmLimits:
         user_usage.am_used.add_times(am.charge.size, sign)
         user_usage.leaf_usage.am_used.add_times(am.charge.size, sign)
         if sign < 0 and user.name in self._groups:
-            for group in self._groups[user.name].values():
-                self._parked.pop(group, None)
-                group.unpark()
+            self._unpark(self._groups[user.name])
+
+    def _unpark(self, groups: dict[tuple[Shape, Partition], Group[App]]) -> None:
+        for group in groups.values():
+            self._parked.pop(group, None)
+            group.unpark()
 
     def update_limits(self, available: Vector) -> None:
         """`available` is what the queue could last have had of the default partition."""
-        for usage in self._users.usages:
+        for shared in self._users.shared:
+            usage = shared.leaf_usage
             index = usage.partition.index
             capacity = self._users.am_capacity(usage)
             usable = available if index == 0 else capacity
@@ -81,9 +91,28 @@ class AmLimits:
             percent = self.percents[index]
             usage.am_limit = formulas.am_limit(self._calculator, capacity, usable, percent)
 
+    def asleep_until(self, has_fixed_share: bool) -> tuple[float, float]:
+        """The cluster's memory, and its idle memory, below both of which none can be admitted."""
+        users, usage = self._users, self._users.shared[0].leaf_usage
+        is_default = all(partition is usage.partition for _, partition in self._kinds)
+        if self._is_exempt(usage) or not is_default or users.hadoop2:
+            return 0.0, 0.0
+        step, percent = self._calculator.step.memory, self.percents[0]
+        share = max(usage.share, 1e-9) if has_fixed_share else 1.0
+        am = min([shape.size.memory for shape, _ in self._kinds])
+        least_used = min([users.by_name[name].usages[0].am_used.memory for name in self._groups])
+        fraction = percent if users.factor == formulas.NO_FACTOR else percent * users.factor
+        for_a_user = base_for(least_used + am, fraction, step) / share
+        base = base_for(usage.am_used.memory + am, percent, step)
+        if usage.queue.cluster.total.memory < for_a_user:
+            return for_a_user, math.inf
+        if isinstance(self._calculator, DominantCalculator):  # idle memory bounds nothing there
+            return base, math.inf
+        return base / share, base - usage.used.memory
+
     def user_limit(self, partition: Partition, weight: float) -> Vector:
         index = partition.index
-        return self._users.am_limit(self._users.usages[index], self.percents[index], weight)
+        return self._users.am_limit(self._usage(partition), self.percents[index], weight)
 
     def obstacle(self, app: App, am: Ask, user_limit: Vector) -> str | None:
         """The limit that keeps this AM from starting. The first one always starts."""
@@ -96,6 +125,9 @@ class AmLimits:
             return reasons.USER_AM_LIMIT
         return None
 
+    def _usage(self, partition: Partition) -> LeafUsage:
+        return self._users.shared[partition.index].leaf_usage
+
     def _is_exempt(self, usage: LeafUsage) -> bool:
         return self.unlimited or not self._calculator.has_any(usage.am_used)
 
@@ -106,13 +138,14 @@ class AmLimits:
 
     def _queue_admits_any(self) -> bool:
         for shape, partition in self._kinds:
-            if self._queue_admits(self._users.usages[partition.index], shape.size):
+            if self._queue_admits(self._usage(partition), shape.size):
                 return True
         return False
 
-    def admit(self) -> list[App]:
+    def admit(self, active: list[App], by_heartbeats: bool) -> list[App]:
         """Take out, in order, each application that may start, and count its AM."""
         admitted: list[App] = []
+        self.kept_for = None
         if not self._queue_admits_any():
             return admitted
         self._unpark_if_limits_rose()
@@ -122,20 +155,23 @@ class AmLimits:
             app = heads[index]
             am, user = app.am, user_of(app)
             assert am is not None
-            if not self._queue_admits(self._users.usages[am.partition.index], am.charge.size):
-                if not self._queue_admits_any():
-                    break
-                index += 1
-                continue
-            if am.partition not in limits:
+            fits_queue = self._queue_admits(self._usage(am.partition), am.charge.size)
+            if not fits_queue and not self._queue_admits_any():
+                break
+            if fits_queue and am.partition not in limits:
                 # Hadoop holds everyone in this pass to the first user's weighted limit.
                 limits[am.partition] = self.user_limit(am.partition, user.weight)
-            if self.obstacle(app, am, limits[am.partition]) is None:
+            if fits_queue and self.obstacle(app, am, limits[am.partition]) is None:
                 self.remove(app, am)
                 self.charge(user, am, 1)
                 admitted.append(app)
-            elif self._users.weights:
-                index += 1  # whoever is first sets the limit, so none may be hidden
+                continue
+            may_starve = (app.min_member > 0 or not by_heartbeats) and self._may_starve(app, am)
+            if may_starve and self._waits_only_for_later(app, am, active + admitted):
+                self.kept_for = app
+                break
+            if not fits_queue or may_starve or self._users.weights:
+                index += 1  # with weights, whoever is first sets the limit, so none may be hidden
             else:
                 group = self._groups[app.user][am.charge, am.partition]
                 group.park()
@@ -143,9 +179,33 @@ class AmLimits:
                 self._parked_under[am.partition] = limits[am.partition]
         return admitted
 
+    def _may_starve(self, app: App, am: Ask) -> bool:
+        """Whether later AMs could go on taking what this one waits for, as they do in Hadoop."""
+        if len(self._groups[app.user]) > 1 or not self._queue_admits(
+            self._usage(am.partition), am.charge.size
+        ):
+            return True
+        limit = self.user_limit(am.partition, user_of(app).weight)
+        return not self._calculator.fits(am.charge.size, limit)
+
+    def _waits_only_for_later(self, app: App, am: Ask, active: list[App]) -> bool:
+        """Whether it could start if none had passed it. From then on, no more may."""
+        in_queue, of_user, fits = Vector(), Vector(), self._calculator.fits
+        for other in active:
+            is_ahead = (-other.priority, other.number) < (-app.priority, app.number)
+            if is_ahead and other.am is not None and other.am.partition is am.partition:
+                in_queue.add(other.am.charge.size)
+                of_user.add(other.am.charge.size if other.user == app.user else ZERO)
+        return not self._calculator.has_any(in_queue) or (
+            fits(in_queue.plus(am.charge.size), self._usage(am.partition).am_limit)
+            and fits(
+                of_user.plus(am.charge.size), self.user_limit(am.partition, user_of(app).weight)
+            )
+        )
+
     def _unpark_if_limits_rose(self) -> None:
         for partition, limit in self._parked_under.items():
-            if self._is_exempt(self._users.usages[partition.index]) or not self._calculator.fits(
+            if self._is_exempt(self._usage(partition)) or not self._calculator.fits(
                 self.user_limit(partition, 1.0), limit
             ):
                 self.unpark_all()

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from typing import final
 
 from capsched.model.application import ACTIVE, App
+from capsched.model.cluster import Cluster
 from capsched.model.ranking import Ranking
-from capsched.queues.ordering import FIFO, OrderingPolicy
-from capsched.queues.users import user_of
+from capsched.model.state import State
+from capsched.model.timers import Timer
+from capsched.queues.ordering import OrderingPolicy
+from capsched.queues.users import User, user_of
 
 
 @final
-class ActiveApplications:
-    """Ranks follow use only when the order is next needed, as Hadoop's do."""
+class ActiveApplications(State):
+    """Those past the AM limits. As in Hadoop, ranks follow use when the order is next needed."""
 
-    def __init__(self) -> None:
-        self.policy = FIFO
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self.policy = OrderingPolicy()
         self.everyone: Ranking[App] = Ranking()
-        self._outdated: list[App] = []
+        self._outdated: dict[App, None] = {}
 
     def set_policy(self, policy: OrderingPolicy) -> None:
         apps = self.everyone.items.copy()
@@ -36,7 +41,7 @@ class ActiveApplications:
         self._unrank(app)
         if app.needs_ranking:
             app.needs_ranking = False
-            self._outdated.remove(app)
+            del self._outdated[app]
 
     def _unrank(self, app: App) -> None:
         self.everyone.remove(app)
@@ -59,14 +64,33 @@ class ActiveApplications:
             user_usage.enter(app, app_usage.kind)
         else:
             user_usage.leave(app, app_usage.kind)
+        if self.policy.promote_after != math.inf:
+            self._await_promotion(app, asking)
 
-    def gang_changed(self, app: App) -> None:
-        """Move it to the group of the gangs that it now equals."""
+    def _await_promotion(self, app: App, asking: bool) -> None:
+        cluster, due = self._cluster, app.waiting_since + self.policy.promote_after
+        cluster.timers.stop(app.promotion)
+        app.promotion = None
+        if asking and app.load != -math.inf:
+            app.promotion = cluster.timers.start(_Promotion(max(due, cluster.now), self, app))
+
+    def promote(self, app: App) -> None:
+        self._outdate(app)
+        self._cluster.version += 1
+
+    def regroup(self, app: App) -> None:
+        """Put it among the applications that it now equals."""
         if app.stage == ACTIVE:
             for index in range(len(app.usages)):
                 if app.usages[index].wanted > 0 and app.usages[index].kind != app.kind():
                     self.set_asking(app, index, False)
                     self.set_asking(app, index, True)
+
+    def user_changed(self, user: User) -> None:
+        for usage in user.usages:
+            for group in usage.groups.values():
+                for app in group.members.items:
+                    self._outdate(app)
 
     def use_changed(self, app: App) -> None:
         if self.policy.follows_use:
@@ -79,11 +103,11 @@ class ActiveApplications:
     def _outdate(self, app: App) -> None:
         if app.stage == ACTIVE and not app.needs_ranking:
             app.needs_ranking = True
-            self._outdated.append(app)
+            self._outdated[app] = None
 
     def rank_outdated(self) -> None:
         while self.policy.follows_use and self._outdated:
-            app = self._outdated.pop()
+            app = self._outdated.popitem()[0]
             app.needs_ranking = False
             self._unrank(app)
             app.ranked_use = app.ranked_demand = 0
@@ -91,3 +115,16 @@ class ActiveApplications:
                 app.ranked_use += app_usage.used.memory
                 app.ranked_demand += app_usage.used.memory + app_usage.pending.memory
             self.add(app)
+
+
+@final
+class _Promotion(Timer):
+    """An application has waited `promote-after`."""
+
+    def __init__(self, due: float, active: ActiveApplications, app: App) -> None:
+        super().__init__(due)
+        self._active = active
+        self._app = app
+
+    def ring(self) -> None:
+        self._active.promote(self._app)

@@ -6,9 +6,9 @@ from difflib import get_close_matches
 
 from capsched.config.schema import PriorityAcl, SchedulerConfig
 from capsched.model import reasons
-from capsched.model.application import Shape
 from capsched.model.errors import SubmissionRejected
 from capsched.model.reasons import Reason
+from capsched.model.shape import Shape
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.queue import RUNNING, Queue

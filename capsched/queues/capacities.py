@@ -7,22 +7,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from capsched.config.schema import Capacity, PartitionShare, Percent, Weight
 from capsched.model.java import divide, float32, ratio32, round_half_up, to_long
 from capsched.model.quantity import UNITS
 from capsched.model.vector import UNLIMITED, ZERO, Vector, from_values
-from capsched.queues.usage import QueueUsage
-
-if TYPE_CHECKING:
-    from capsched.queues.parent import ParentQueue
+from capsched.queues.queue import Queue, QueueUsage
 
 Entry = int | Percent | Weight
 Children = list[tuple[QueueUsage, PartitionShare]]
 
 
-def size_root(root: ParentQueue, mode: str) -> None:
+def size_root(root: Queue, mode: str) -> None:
     for usage in root.usages:
         total = usage.partition.total
         share = _share(usage, mode)
@@ -39,7 +35,7 @@ def size_root(root: ParentQueue, mode: str) -> None:
         usage.ceiling = _ceiling(usage, total, None)
 
 
-def size_children(parent: ParentQueue, mode: str) -> None:
+def size_children(parent: Queue, mode: str) -> None:
     for usage in parent.usages:
         everyone = [child.usages[usage.partition.index] for child in parent.children]
         children: Children = []
@@ -81,8 +77,12 @@ def _share(usage: QueueUsage, mode: str) -> PartitionShare | None:
         return PartitionShare() if mode == "deserved" else None
     if mode == "vector" and queue.managed and share.maximum is None:
         share = PartitionShare(share.capacity, Percent(100.0))  # which may round down
-    if queue.managed and not (usage.follows_template and share.capacity is not None):
-        most = share.maximum if usage.idle_maximum is None else Percent(usage.idle_maximum)
+    if queue.managed and not (usage.entitlement.follows_template and share.capacity is not None):
+        most = (
+            share.maximum
+            if usage.entitlement.idle_maximum is None
+            else Percent(usage.entitlement.idle_maximum)
+        )
         return PartitionShare(Percent(0.0), most)
     return share
 
@@ -172,7 +172,7 @@ def _size_by_fractions(
             continue
         part = fraction(share.capacity, 0.0)
         if isinstance(share.capacity, Weight) and weights > 1e-6:
-            part = child.weight_part = float32(float32(share.capacity.value) / weights)
+            part = child.entitlement.weight_part = float32(float32(share.capacity.value) / weights)
         child.share = float32(part * parent.share) if part > 0.0 else 0.0
         child.maximum_share = float32(fraction(share.maximum, 1.0) * parent.maximum_share)
         child.capacity = total.scaled(_number(child.share))
@@ -326,6 +326,10 @@ def _weights(capacity: Capacity | None, names: list[str]) -> list[float]:
     return [entry.value if isinstance(entry, Weight) else 0.0 for entry in entries]
 
 
+def _sums(weights: list[list[float]], width: int) -> list[float]:
+    return [sum([own[index] for own in weights]) or 1.0 for index in range(width)]
+
+
 def _size_by_deserved(parent: QueueUsage, children: Children) -> None:
     catalog, total = parent.queue.cluster.catalog, parent.partition.total
     left = parent.capacity.copy()
@@ -333,9 +337,14 @@ def _size_by_deserved(parent: QueueUsage, children: Children) -> None:
         child.capacity = _resolve(child, share.capacity, parent.capacity, ZERO)
         left.subtract(child.capacity)
     weights = [_weights(share.capacity, catalog.names) for _, share in children]
-    sums = [sum(column) or 1.0 for column in zip(*weights, strict=True)]
+    weighted = sum(any(own) for own in weights)
+    busy = [weights[i] for i in range(len(children)) if children[i][0].queue.weighs_as_busy]
+    of_all, of_busy = _sums(weights, catalog.width), _sums(busy, catalog.width)
     spare = left.greatest(ZERO).values(catalog.width)
     for (child, share), own in zip(children, weights, strict=True):
+        # The part of an idle queue goes to the busy ones. It gets its own back once it is busy.
+        sums = of_busy if child.queue.weighs_as_busy else of_all
+        child.queue.shares_by_weight |= any(own) and weighted > 1
         by_weight = from_values([int(spare[i] * own[i] / sums[i]) for i in range(catalog.width)])
         own_maximum = _resolve(child, share.maximum, parent.maximum, parent.maximum)
         child.maximum = own_maximum.least(parent.maximum)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Final, cast, final
 
 from attrs import evolve
@@ -11,8 +10,10 @@ from capsched.config.schema import QueueConfig, Weight
 from capsched.model import reasons
 from capsched.model.errors import SubmissionRejected
 from capsched.model.reasons import Reason
+from capsched.model.state import State
+from capsched.model.timers import Timer
 from capsched.queues.leaf import LeafQueue
-from capsched.queues.managed import ManagedParent, Undo
+from capsched.queues.managed import ManagedParent
 from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import Queue
 from capsched.queues.tree import QueueTree
@@ -31,12 +32,13 @@ def template(parent: ParentQueue, name: str, is_leaf: bool) -> QueueConfig | Non
 
 
 @final
-class DynamicQueues:
+class DynamicQueues(State):
+    """Creates a queue for a submission, and removes it or takes its capacity once it is idle."""
+
     def __init__(self, tree: QueueTree) -> None:
         self._tree = tree
         self._cluster = tree.cluster
         self._next_management = False
-        self._undo: Undo | None = None
 
     def draft(self, path: str) -> tuple[Queue, LeafQueue]:
         """Add the leaf and its missing parents on trial; returns the topmost and the leaf.
@@ -46,9 +48,8 @@ class DynamicQueues:
         creator = self._creator(path)
         assert creator is not None
         parent, names = creator
-        self._tree.settle()
+        self._tree.refresh()
         self._check_room(parent, path, len(names))
-        self._undo = Undo(parent) if parent.is_managed else None
         made: list[Queue] = []
         for name in names:
             is_leaf = len(made) == len(names) - 1
@@ -58,35 +59,30 @@ class DynamicQueues:
                     self.discard(made[0])
                 raise _refusal(path, f"{parent.path} creates no queues that deep")
             child = self._tree.build(parent, config, not is_leaf)
-            if parent.is_managed:
-                child.managed = True
-                self.managed(parent).welcome(child)
-            else:
-                child.dynamic = True
+            child.managed, child.dynamic = parent.is_managed, not parent.is_managed
             parent.children.append(child)
             made.append(child)
             if isinstance(child, ParentQueue):
                 parent = child
         top, leaf = made[0], made[-1]
-        assert top.parent is not None
         assert isinstance(leaf, LeafQueue)
-        self._tree.resize(top.parent)
-        leaf.limit_applications()
+        if not leaf.managed:  # which no limit on applications binds
+            self._tree.resize(_parent_of(top))
+            leaf.limit_applications()
         return top, leaf
 
     def discard(self, top: Queue) -> None:
-        assert top.parent is not None
-        top.parent.children.remove(top)
+        _parent_of(top).children.remove(top)
         self._tree.forget(top)
-        self._tree.resize(top.parent)
-        if self._undo is not None:
-            self._undo.restore()
-            self.managed(top.parent).resized()
+        if not top.managed:
+            self._tree.resize(_parent_of(top))
 
     def confirm(self, top: Queue) -> None:
+        if top.managed:
+            self.managed(_parent_of(top)).welcome(top)
+            self._tree.resize(_parent_of(top))
         for queue in top.walk():
-            assert queue.parent is not None
-            self._tree.refresh_below(queue.parent)
+            self._tree.refresh_below(_parent_of(queue))
             self._cluster.record_queue("queue-added", queue.path)
 
     def could_create(self, path: str) -> bool:
@@ -126,7 +122,7 @@ class DynamicQueues:
 
     def manage_all(self) -> None:
         self._next_management = False
-        for queue in self._tree.root.walk():
+        for queue in self._tree.queues():
             creation = queue.config.auto_creation
             manages = isinstance(queue, ParentQueue) and queue.is_managed
             if manages and creation and not creation.fail_on_exceeding_parent_capacity:
@@ -139,27 +135,57 @@ class DynamicQueues:
         if queue.managed:
             if config.queue_management_interval is not None and not self._next_management:
                 self._next_management = True
-                self._cluster.start_timer(config.queue_management_interval, self.manage_all)
+                due = self._cluster.now + config.queue_management_interval
+                self._cluster.timers.start(_Management(due, self))
         elif queue.dynamic:
-            self._cluster.stop_timer(queue.expiry)
+            self._cluster.timers.stop(queue.expiry)
             queue.expiry = None
             if config.queue_expiry is not None and self.is_removable(queue):
-                action = partial(self.remove_if_idle, queue)
-                queue.expiry = self._cluster.start_timer(config.queue_expiry, action)
+                due = self._cluster.now + config.queue_expiry
+                queue.expiry = self._cluster.timers.start(_Expiry(due, self, queue))
 
     def is_removable(self, queue: Queue) -> bool:
-        has_children = isinstance(queue, ParentQueue) and bool(queue.children)
-        idle = queue.applications == 0 and not has_children
+        idle = queue.applications == 0 and not queue.children
         return queue.dynamic and queue.config.auto_removal and idle
 
     def remove_if_idle(self, queue: Queue) -> None:
-        parent = queue.parent
-        if parent is not None and self.is_removable(queue):
+        if self.is_removable(queue):
+            parent = _parent_of(queue)
+            self._tree.refresh()
             parent.children.remove(queue)
             self._tree.forget(queue)
             self._tree.refresh_below(parent)
             self._cluster.record_queue("queue-removed", queue.path)
             self.applications_changed(parent)
+
+
+@final
+class _Management(Timer):
+    """Hadoop's QueueManagementDynamicEditPolicy."""
+
+    def __init__(self, due: float, queues: DynamicQueues) -> None:
+        super().__init__(due)
+        self._queues = queues
+
+    def ring(self) -> None:
+        self._queues.manage_all()
+
+
+@final
+class _Expiry(Timer):
+    """Hadoop's AutoCreatedQueueDeletionPolicy, for one queue."""
+
+    def __init__(self, due: float, queues: DynamicQueues, queue: Queue) -> None:
+        super().__init__(due)
+        self._queues = queues
+        self._queue = queue
+
+    def ring(self) -> None:
+        self._queues.remove_if_idle(self._queue)
+
+
+def _parent_of(queue: Queue) -> ParentQueue:
+    return cast(ParentQueue, queue.parent)
 
 
 def _all_weighted(parent: ParentQueue) -> bool:

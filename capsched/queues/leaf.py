@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final, cast, final
 
 from capsched.config.inheritance import Inherited
 from capsched.config.schema import QueueConfig, SchedulerConfig
-from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING, App, Ask
+from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING, Allocation, App, Ask
+from capsched.model.assignment import SKIPPED, Assignment, Offer, Skip
 from capsched.model.cluster import Cluster
 from capsched.model.java import float32
 from capsched.model.node import Partition
-from capsched.model.ranking import Turns
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import capacities, formulas
 from capsched.queues.activation import AmLimits
 from capsched.queues.active import ActiveApplications
-from capsched.queues.ordering import FIFO, OrderingPolicy
-from capsched.queues.parent import ParentQueue
-from capsched.queues.queue import AT_LIMIT, PASSED, RUNNING, STOPPED, USER_WAITS, Offer, Queue
-from capsched.queues.usage import LeafUsage, QueueUsage
-from capsched.queues.users import User, Users, UserUsage, user_of
+from capsched.queues.ordering import OrderingPolicy
+from capsched.queues.queue import RUNNING, STOPPED, LeafUsage, Queue, QueueUsage
+from capsched.queues.turns import Turns
+from capsched.queues.users import User, UsersManager, UserUsage, user_of
 
 _AFTER_SIBLINGS: Final = 2**32
 
@@ -27,28 +27,32 @@ _AFTER_SIBLINGS: Final = 2**32
 def leaf_of(app: App) -> LeafQueue:
     """The application's leaf, with limits that are up to date."""
     leaf = cast(LeafQueue, app.queue)
-    leaf.catch_up()
+    leaf.refresh()
     return leaf
 
 
 @final
 class LeafQueue(Queue):
+    """Hadoop's LeafQueue."""
+
     def __init__(
         self,
         cluster: Cluster,
-        parent: ParentQueue | None,
+        parent: Queue | None,
         config: QueueConfig,
         inherited: Inherited,
         scheduler: SchedulerConfig,
     ) -> None:
         super().__init__(cluster, parent, config, inherited, scheduler)
         self.leaf_usages: tuple[LeafUsage, ...] = ()  # `usages`, by their own type
-        self.users = Users(cluster)
-        self.active = ActiveApplications()
+        self.users = UsersManager(cluster)
+        self.active = ActiveApplications(cluster)
         self.available = ZERO  # what it could have had when it was last offered room
+        self._is_asleep = False
         self._rotates_ties = False
+        self._shortest_first = False
         self.am_limits = AmLimits(cluster.calculator, self.users)
-        self.pending_policy = FIFO
+        self.pending_policy = OrderingPolicy()
         self.members: dict[App, None] = {}
         self.max_applications = -1  # -1: no limit
         self.max_applications_per_user = -1
@@ -68,7 +72,7 @@ class LeafQueue(Queue):
         hadoop2 = scheduler.user_limit_rule == "hadoop-2"
         self.users.configure(percent, factor, dict(inherited.user_weights), hadoop2)
         self.users.unlimited = (
-            scheduler.capacity_mode == "deserved" and percent >= 100 and factor == -1
+            not scheduler.conventions.limits_every_user and percent >= 100 and factor == -1
         )
         self._rotates_ties = scheduler.rotate_ties
         self.maximum_allocation = dict(inherited.maximum_allocation)
@@ -76,6 +80,11 @@ class LeafQueue(Queue):
         self.am_limits.unlimited = config.maximum_am_resource_percent is None
         self.am_limits.percents = [self._am_percent(usage.partition) for usage in self.leaf_usages]
         self.am_limits.unpark_all()
+        self.wake()
+        self._shortest_first = scheduler.backfill and scheduler.backfill_order == "shortest-first"
+        self.remember_use("fair-share" in (config.ordering_policy, config.pending_ordering_policy))
+        for user in self.users.by_name.values():
+            self._remember_use(user)
 
     def _am_percent(self, partition: Partition) -> float:
         share = self.config.shares.get(partition.name)
@@ -92,14 +101,13 @@ class LeafQueue(Queue):
 
     def _new_usage(self, partition: Partition, above: QueueUsage | None) -> QueueUsage:
         usage = LeafUsage(self, partition, above)
-        self.leaf_usages = self.users.usages = (*self.leaf_usages, usage)
+        self.leaf_usages += (usage,)
         self.am_limits.percents.append(self._am_percent(partition))
-        for user in self.users.by_name.values():
-            self.users.add_usages(user)
+        self.users.add_partition(usage)
         return usage
 
     def usage(self, partition: Partition) -> LeafUsage:
-        self.catch_up()
+        self.refresh()
         return self.leaf_usages[partition.index]
 
     def largest_container(self) -> Vector:
@@ -120,6 +128,31 @@ class LeafQueue(Queue):
         if self.active.everyone.items:
             self.users.limit(self.leaf_usages[0], False)
 
+    def wake(self) -> None:
+        if self._is_asleep:
+            self._is_asleep = False
+            self.sleepers.remove(self)
+        super().wake()
+
+    def refresh_awake(self) -> None:
+        if self.is_awake and self.pending_applications > 0:
+            self.refresh()
+        if self.is_awake and self.pending_applications > 0:  # even now
+            total, idle = self.am_limits.asleep_until(self._has_fixed_share())
+            memory = self.cluster.total.memory
+            if memory >= total or memory - self.usages[0].root().used.memory >= idle:
+                return
+            self._is_asleep = True
+            self.sleepers.add(self, total, idle)
+        self.is_awake = False
+
+    def _has_fixed_share(self) -> bool:
+        """Whether its capacity stays the same part of the cluster as that grows."""
+        is_legacy = self.scheduler.capacity_mode == "legacy" and not self.managed
+        return is_legacy and all(
+            level.configured_capacity.is_zero() for level in self.usages[0].path()
+        )
+
     def limit_applications(self) -> None:
         most, users = self.config.maximum_applications, self.users
         if most is None:
@@ -135,7 +168,7 @@ class LeafQueue(Queue):
         base = min([limit for limit in limits if limit is not None], default=-1)
         if (
             base < 0
-            or scheduler.capacity_mode == "deserved"
+            or not scheduler.conventions.divides_applications
             or (scheduler.capacity_mode == "vector" and self.cluster.total.is_zero())
             or (limits[1] is not None and not capacities.is_absolute(own[""].capacity))
         ):
@@ -157,6 +190,7 @@ class LeafQueue(Queue):
     def submit_application_attempt(self, app: App) -> None:
         """Line up a runnable application behind the AM limits."""
         user, am = user_of(app), app.am
+        self._weigh_as_busy()
         self._count(user, 1, 1, 0)
         if am is None:
             self._activate(app, user)
@@ -164,13 +198,16 @@ class LeafQueue(Queue):
         app.stage = PENDING
         self.pending_policy.rank(app)
         self.am_limits.add(app, am)
+        self.wake()
         if self.cluster.calculator.has_any(self.cluster.total):
             self.activate_applications()
 
     def activate_applications(self) -> None:
+        if self._is_asleep:
+            self.wake()
         self.am_limits.update_limits(self.available)
         if self.am_limits.count:
-            for app in self.am_limits.admit():
+            for app in self.am_limits.admit(self.active.everyone.items, self.cluster.by_heartbeats):
                 self._activate(app, user_of(app))
 
     def _activate(self, app: App, user: User) -> None:
@@ -194,6 +231,23 @@ class LeafQueue(Queue):
             self._count(user, -1, -1, 0)
         app.stage = NOT_RUNNABLE
         self.activate_applications()
+        if self.runnable_applications == 0:
+            self._weigh_as_idle()
+
+    def _weigh_as_busy(self) -> None:
+        if not self.weighs_as_busy:
+            self._reweigh([queue for queue in self.lineage() if not queue.weighs_as_busy], True)
+
+    def _weigh_as_idle(self) -> None:
+        if self.weighs_as_busy:
+            self._reweigh([q for q in self.lineage() if q.runnable_applications == 0], False)
+
+    def _reweigh(self, queues: list[Queue], busy: bool) -> None:
+        for queue in queues:
+            queue.weighs_as_busy = busy
+        if any(queue.shares_by_weight for queue in queues):
+            self.lineage()[-1].resize_all()
+            self.refresh()
 
     def finish_application(self, app: App, user: User) -> None:
         self.users.stops_asking(user, app)
@@ -245,26 +299,51 @@ class LeafQueue(Queue):
             usage.delist()
 
     def allocate_resource(self, user: User, partition: Partition, size: Vector) -> None:
+        if self._is_asleep:
+            self.wake()
         self.leaf_usages[partition.index].charge(size, 1)
         if self._rotates_ties:
             self.leaf_usages[partition.index].go_last(_AFTER_SIBLINGS + self.cluster.serial())
         self.users.charge(user, partition, size, 1)
+        if self.cluster.remembers_use:
+            self._remember_use(user)
 
     def completed_container(self, user: User, partition: Partition, size: Vector) -> None:
         self.leaf_usages[partition.index].charge(size, -1)
         self.users.charge(user, partition, size, -1)
+        if self.cluster.remembers_use:
+            self._remember_use(user)
 
-    def count_reservation(self, user: User, partition: Partition, size: Vector, sign: int) -> None:
-        user.reserved_containers += sign
-        usage: QueueUsage | None = self.leaf_usages[partition.index]
-        while usage is not None:
-            usage.reserved.add_times(size, sign)
-            usage = usage.parent
+    def _remember_use(self, user: User) -> None:
+        if self.past_use is not None:
+            in_use = Vector()
+            for usage in user.usages:
+                in_use.add(usage.used)
+            self.past_use.set_in_use(user.name, in_use)
+        for queue in self.lineage():
+            if queue.parent is not None and queue.parent.past_use is not None:
+                queue.parent.past_use.set_in_use(queue.name, queue.total_used())
+
+    def classify(self, user: User, container: Allocation, sign: int) -> None:
+        """Keep the totals that tell apart reserved containers, lasting AMs and tasks."""
+        own, size = user.usages[container.node.partition.index], container.size
+        if not container.running:
+            user.reserved_containers += sign
+            own.reserved.add_times(size, sign)
+            for level in own.leaf_usage.path():
+                level.reserved.add_times(size, sign)
+        elif container.is_lasting:
+            own.ams.add_times(size, sign)
+            for level in own.leaf_usage.path():
+                level.ams.add_times(size, sign)
+        else:
+            own.leaf_usage.tasks += sign
+            own.leaf_usage.passed_over = 0
 
     # Limits
 
     def compute_user_limit(self, user: User, partition: Partition) -> Vector:
-        return self.users.weighted(self.users.peek_limit(self.leaf_usages[partition.index]), user)
+        return user.usages[partition.index].limit()
 
     def headroom(self, app: App) -> Vector:
         """What the application may still take, over the partitions that it has asked for."""
@@ -279,7 +358,7 @@ class LeafQueue(Queue):
                     partition.total,
                     formulas.remaining(self.compute_user_limit(user, partition), used),
                     formulas.remaining(limit, usage.used),
-                    partition.total.minus(usage.path()[-1].used),
+                    partition.total.minus(usage.root().used),
                 )
             )
         return total
@@ -293,106 +372,77 @@ class LeafQueue(Queue):
 
     # Choosing whose turn it is
 
-    def assign_containers(self, usage: QueueUsage, limit: Vector, offer: Offer) -> int:
-        usage = cast(LeafUsage, usage)
+    def assign_containers(self, usage: QueueUsage, limit: Vector, offer: Offer) -> Assignment:
+        """Offer the room to each application in order, if the queue and its user can have more."""
+        own = cast(LeafUsage, usage)
         if self.runnable_applications == self.pending_applications:
-            return PASSED  # none is active
-        self.catch_up()
-        self.active.rank_outdated()
-        total, gauge = self.cluster.total, offer.gauge
-        own_limit = self.limit_under(usage, limit, offer)
-        stop_at: App | None = None
-        if gauge.reaches(total, usage.used, own_limit):
-            stop_at = self._first_without_reservations(usage, own_limit, offer)
-            if stop_at is self.active.everyone.items[0]:
-                return PASSED
-        self.available = gauge.lesser(total, gauge.round_down(self.leaf_usages[0].maximum), limit)
-        user_limit = ZERO
-        if not self.users.unlimited:
-            user_limit = self.users.limit(usage, offer.borrowing_partition)
-        if offer.search >= 0 and usage.passed_over == offer.search:
-            return PASSED
-        headroom, usage.blocker = own_limit.minus(usage.used), None
-        outcome = self._offer_to_applications(usage, headroom, user_limit, stop_at, offer)
-        if outcome == AT_LIMIT:
-            usage.kept = headroom
-        elif outcome == PASSED:
-            usage.passed_over = offer.search
-        return outcome
+            return SKIPPED  # none is active
+        if offer.epoch != 0 and own.skipped_in == offer.epoch:
+            return SKIPPED
+        self.refresh()
+        self._rank_applications()
+        own_limit, calculator = self.limit_under(own, limit, offer), offer.calculator
+        stop_at = self._first_at_queue_limit(own, own_limit, offer)
+        if stop_at is self.active.everyone.items[0]:
+            return SKIPPED
+        maximum = calculator.round_down(self.leaf_usages[0].maximum)
+        self.available = calculator.lesser(self.cluster.total, maximum, limit)
+        assignment = self._assign_in_turn(own, own_limit.minus(own.used), stop_at, offer)
+        if assignment is SKIPPED:
+            own.skipped_in = offer.epoch
+        return assignment
 
-    def _first_without_reservations(
-        self, usage: LeafUsage, limit: Vector, offer: Offer
-    ) -> App | None:
-        for app in self.active.everyone.items:
-            if not self.could_unreserve_below(usage, limit, app.usages[0].reserved, offer):
-                return app
-        return None
-
-    def _offer_to_applications(
-        self,
-        usage: LeafUsage,
-        headroom: Vector,
-        user_limit: Vector,
-        stop_at: App | None,
-        offer: Offer,
-    ) -> int:
-        """Go through the users' groups in the order of their applications."""
-        asked = self.leaf_usages[0] if offer.borrowing_partition else usage
-        if asked.parked_users:
-            self._unpark_users(asked, user_limit, offer)
-        turns = Turns(asked.asking)
-        waiting: list[User] | None = None  # for a gang of theirs
+    def _assign_in_turn(
+        self, usage: LeafUsage, headroom: Vector, stop_at: App | None, offer: Offer
+    ) -> Assignment:
+        users, asked = self.users, self.leaf_usages[0] if offer.borrowing else usage
+        limit = ZERO if users.unlimited else users.limit(usage, offer.borrowing)
+        if users.is_at_a_standstill(usage) and not offer.borrowing:
+            limit = usage.calculator.round_up(usage.user_cap)
+        users.unpark(asked, limit, offer.borrowing)
+        turns = Turns(asked, offer, self._shortest_first)
         while (app := turns.next()) is not None and (stop_at is None or app.precedes(stop_at)):
             user = user_of(app)
-            user_usage = user.usages[usage.partition.index]
-            if waiting is not None and user in waiting:
-                continue
-            excess = self.user_excess(app, user_usage, self.users.weighted(user_limit, user), offer)
-            if excess is not None:
-                outcome = offer.try_application(app, usage, headroom, excess)
-                if outcome == USER_WAITS:
-                    waiting = [*(waiting or []), user]
-                    continue
-                if outcome != PASSED:
-                    return outcome
-            elif user.reserved_containers == 0:  # the user's other applications are no better off
-                if user.weight == 1.0 and not offer.borrowing_partition:
-                    self._park(user_usage, offer)
+            user_usage, own = user.usages[usage.partition.index], app.usages[asked.partition.index]
+            excess = self.can_assign_to_user(app, user_usage, users.weighted(limit, user), offer)
+            if excess is None:
+                if user.reserved_containers > 0:  # another of their applications may trade one
+                    turns.skip(app, math.inf)
+                elif user.weight == 1.0 and not offer.borrowing:
+                    users.park(user_usage, offer.continue_looking)
                     turns.resume_after(app)
                 continue
-            kind: object = app.usages[asked.partition.index].kind
-            if kind is None and not offer.only_for_gangs:  # else the rest would fare the same
-                turns.follow(user.usages[asked.partition.index].groups[kind].members.after(app))
-        return PASSED
+            if offer.epoch == 0 or own.skipped_in != offer.epoch:
+                assignment = offer.assign(app, headroom, excess)
+                if not isinstance(assignment, Skip) or assignment.blocked is not None:
+                    return assignment
+                own.skipped_in, own.lent_for = offer.epoch, assignment.lent_for
+            turns.skip(app, own.lent_for)
+        return SKIPPED
 
-    def user_excess(
-        self, app: App, user_usage: UserUsage, limit: Vector, offer: Offer
-    ) -> Vector | None:
-        """None if the user limit stops the application, else how much it must unreserve first."""
-        if not self.users.exceeds(user_usage.leaf_usage, user_usage.used, limit):
-            return ZERO
-        # Hadoop looks at the default partition here, whichever one is on offer.
-        unreserved = user_usage.user.usages[0].used.minus(app.usages[0].reserved)
-        if offer.continue_looking and not self.users.exceeds(
-            user_usage.leaf_usage, unreserved, limit
-        ):
-            return user_usage.used.minus(limit)
+    def _rank_applications(self) -> None:
+        if self.past_use is not None:
+            for name in self.past_use.relevel():
+                if name in self.users.by_name:
+                    self.active.user_changed(self.users.by_name[name])
+        self.active.rank_outdated()
+
+    def _first_at_queue_limit(self, usage: LeafUsage, limit: Vector, offer: Offer) -> App | None:
+        """Hadoop stops at the first application for which the queue can have no more."""
+        if not self.can_assign_to_queue(usage, limit, ZERO, offer):
+            for app in self.active.everyone.items:
+                if not self.can_assign_to_queue(usage, limit, app.usages[0].reserved, offer):
+                    return app
         return None
 
-    def _parking_share(self, user_usage: UserUsage, used: Vector) -> float:
-        stated = user_usage.leaf_usage.stated
-        counted = used if stated is None else used.only(stated)
-        return self.cluster.calculator.dominant_share(self.cluster.total, counted)
-
-    def _park(self, user_usage: UserUsage, offer: Offer) -> None:
-        share = self._parking_share(user_usage, user_usage.used)
-        if offer.continue_looking:
-            share = min(share, self._parking_share(user_usage, user_usage.user.usages[0].used))
-        user_usage.park(share)
-
-    def _unpark_users(self, usage: LeafUsage, limit: Vector, offer: Offer) -> None:
-        """Bring back the users whom the limit has caught up with."""
-        parked = usage.parked.items
-        reach = self.cluster.calculator.dominant_share(self.cluster.total, limit)
-        while parked and (offer.borrowing_partition or parked[0].load <= reach):
-            parked[0].unpark()
+    def can_assign_to_user(
+        self, app: App, usage: UserUsage, limit: Vector, offer: Offer
+    ) -> Vector | None:
+        """None if the user limit stops the application, else how much it must unreserve first."""
+        if not self.users.exceeds(usage.leaf_usage, usage.used, limit):
+            return ZERO
+        # Hadoop looks at the default partition here, whichever one is on offer.
+        unreserved = usage.user.usages[0].used.minus(app.usages[0].reserved)
+        if offer.continue_looking and not self.users.exceeds(usage.leaf_usage, unreserved, limit):
+            return usage.used.minus(limit)
+        return None

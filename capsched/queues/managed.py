@@ -17,13 +17,14 @@ from capsched.model.vector import ZERO
 from capsched.queues.capacities import absolute, fraction
 from capsched.queues.leaf import LeafQueue, leaf_of
 from capsched.queues.parent import ParentQueue
-from capsched.queues.queue import Queue
-from capsched.queues.usage import QueueUsage
+from capsched.queues.queue import Queue, QueueUsage
 
 _SLACK: Final = float32(0.001)  # of the cluster, by which a parent may be overdrawn
 
 
 class ManagedParent:
+    """Hands a parent's capacity to its leaves. It keeps nothing: see `Entitlement`."""
+
     def __init__(self, parent: ParentQueue, mode: str) -> None:
         creation = parent.config.auto_creation
         assert creation is not None
@@ -46,51 +47,59 @@ class ManagedParent:
             amount = absolute(parent, template.capacity)
             capacity = calculator.divide(total, amount, parent.configured_capacity)
             maximum = calculator.divide(total, most, bound)
-        parent.template_parts = (capacity, maximum)
+        parent.entitlement.template_parts = (capacity, maximum)
 
     def _each(self, label: str, whole: float) -> float:
         """A leaf's share of the partition, where the parent's is `whole`."""
         parent = self._usage(self._parent, label)
-        parent.template_share = float32(parent.template_parts[0] * whole)
-        return parent.template_share
+        parent.entitlement.template_share = float32(parent.entitlement.template_parts[0] * whole)
+        return parent.entitlement.template_share
 
     def _has_spare(self, label: str, whole: float) -> bool:
-        left = float32(whole - self._usage(self._parent, label).given_out)
+        left = float32(whole - self._usage(self._parent, label).entitlement.given_out)
         return float32(left + _SLACK) >= self._each(label, whole)
 
     def _set_entitled(self, usage: QueueUsage, entitled: bool, whole: float) -> None:
         label = usage.partition.name
         parent, each = self._usage(self._parent, label), self._each(label, whole)
-        parent.given_out = float32(parent.given_out + (each if entitled else -each))
-        usage.entitled, usage.idle_maximum = entitled, None
+        parent.entitlement.given_out = float32(
+            parent.entitlement.given_out + (each if entitled else -each)
+        )
+        usage.entitlement.entitled, usage.entitlement.idle_maximum = entitled, None
 
     def would_overdraw(self) -> bool:
         parent, given = self._parent.usages[0], 0.0
         for leaf in self._leaves:
             given = float32(given + leaf.usages[0].share)
-        return float32(parent.template_share + given) > parent.share
+        return float32(parent.entitlement.template_share + given) > parent.share
 
     def welcome(self, leaf: Queue) -> None:
         for label in self._template:
             self._measure_template(label)
             usage, whole = self._usage(leaf, label), self._usage(self._parent, label).share
-            usage.entitled = False
+            usage.entitlement.entitled = False
             if self._has_spare(label, whole):
                 self._set_entitled(usage, True, whole)
-            usage.follows_template = usage.entitled or self._mode == "vector"
+            usage.entitlement.follows_template = (
+                usage.entitlement.entitled or self._mode == "vector"
+            )
 
     def start_over(self) -> None:
         """In a reload, before the tree is sized anew."""
         last = self._template.get(max(self._parent.cluster.partitions))
         for label, template in self._template.items():
             self._measure_template(label)
-            self._usage(self._parent, label).given_out = 0.0
+            self._usage(self._parent, label).entitlement.given_out = 0.0
             for leaf in self._leaves:
                 usage = self._usage(leaf, label)
-                usage.entitled = False
-                usage.follows_template = self._mode == "legacy" and _names_resources(template)
+                usage.entitlement.entitled = False
+                usage.entitlement.follows_template = self._mode == "legacy" and _names_resources(
+                    template
+                )
                 if not label:  # Hadoop files each label's maximum here
-                    usage.idle_maximum = 100 * fraction(last.maximum, 1.0) if last else 0.0
+                    usage.entitlement.idle_maximum = (
+                        100 * fraction(last.maximum, 1.0) if last else 0.0
+                    )
             self._entitle_waiting(label, self._share_so_far(label))
 
     def _share_so_far(self, label: str) -> float:
@@ -99,7 +108,11 @@ class ManagedParent:
         for queue in self._parent.lineage()[-2::-1]:
             capacity = queue.config.shares.get(label, PartitionShare()).capacity
             weighs = self._mode == "legacy" and isinstance(capacity, Weight)
-            part = self._usage(queue, label).weight_part if weighs else fraction(capacity, 0.0)
+            part = (
+                self._usage(queue, label).entitlement.weight_part
+                if weighs
+                else fraction(capacity, 0.0)
+            )
             whole = float32(part * whole)
         return whole
 
@@ -109,15 +122,15 @@ class ManagedParent:
             whole = self._usage(self._parent, label).share
             for leaf in self._leaves:
                 usage = self._usage(leaf, label)
-                if usage.entitled and not leaf.members:
+                if usage.entitlement.entitled and not leaf.members:
                     self._set_entitled(usage, False, whole)
-                    usage.follows_template = self._mode == "vector"
+                    usage.entitlement.follows_template = self._mode == "vector"
                     usage.capacity = usage.maximum = usage.configured_capacity = ZERO
                     usage.share = usage.maximum_share = 0.0
             self._entitle_waiting(label, whole)
-        self.resized()
+        self._resized()
 
-    def resized(self) -> None:
+    def _resized(self) -> None:
         self._parent.rank_children(False)
         for leaf in self._leaves:
             leaf.users.update_caps()
@@ -127,11 +140,11 @@ class ManagedParent:
     def _entitle_waiting(self, label: str, whole: float) -> None:
         parent, template = self._usage(self._parent, label), self._template[label]
         share = self._each(label, whole)
-        maximum_share = float32(parent.template_parts[1] * parent.maximum_share)
+        maximum_share = float32(parent.entitlement.template_parts[1] * parent.maximum_share)
         runnable = [a for leaf in self._leaves for a in leaf.members if a.stage != NOT_RUNNABLE]
         for leaf in dict.fromkeys(leaf_of(a) for a in sorted(runnable, key=lambda a: a.number)):
             usage = self._usage(leaf, label)
-            if usage.entitled or not (share > 0.0 and self._has_spare(label, whole)):
+            if usage.entitlement.entitled or not (share > 0.0 and self._has_spare(label, whole)):
                 continue
             self._set_entitled(usage, True, whole)
             usage.share = share
@@ -142,26 +155,7 @@ class ManagedParent:
             if _names_resources(template):
                 usage.capacity = absolute(usage, template.capacity)
             if self._mode == "vector" or not _names_resources(template):
-                usage.follows_template = True
-
-
-class Undo:
-    """What trying out a leaf changes in a managed parent, which sizing anew would not restore."""
-
-    def __init__(self, parent: ParentQueue) -> None:
-        self._given = [(q, q.given_out, q.template_parts, q.template_share) for q in parent.usages]
-        self._sizes = [
-            (q, q.capacity, q.maximum, q.ceiling, q.configured_capacity, q.share, q.maximum_share)
-            for child in parent.children
-            for q in child.usages
-        ]
-
-    def restore(self) -> None:
-        for usage, given_out, parts, each in self._given:
-            usage.given_out, usage.template_parts, usage.template_share = given_out, parts, each
-        for usage, capacity, maximum, ceiling, configured, share, most in self._sizes:
-            usage.capacity, usage.maximum, usage.ceiling = capacity, maximum, ceiling
-            usage.configured_capacity, usage.share, usage.maximum_share = configured, share, most
+                usage.entitlement.follows_template = True
 
 
 def _names_resources(template: PartitionShare) -> bool:

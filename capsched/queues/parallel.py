@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import final
 
 from capsched.config.schema import SchedulerConfig
-from capsched.model.application import App
+from capsched.model.application import NOT_RUNNABLE, App
 from capsched.model.ranking import Group, Ranking
+from capsched.model.state import State
 from capsched.queues.leaf import leaf_of
 from capsched.queues.queue import Queue
 
 
 @final
-class ParallelLimits:
+class ParallelLimits(State):
     """Applications over a limit wait in the order in which they started."""
 
     def __init__(self) -> None:
@@ -53,7 +54,12 @@ class ParallelLimits:
             self._groups[key] = Group(self._heads)
         self._groups[key].add(app)
 
-    def leave(self, app: App, runnable: bool) -> None:
+    def withdraw(self, app: App) -> None:
+        """Take an application out of whichever line it stands in."""
+        self._leave(app, app.stage != NOT_RUNNABLE)
+        leaf_of(app).finish_application_attempt(app)
+
+    def _leave(self, app: App, runnable: bool) -> None:
         if runnable:
             self.runnable[app.user] -= 1
             if self.runnable[app.user] == 0:
@@ -70,7 +76,7 @@ class ParallelLimits:
         while index < len(heads):
             app = heads[index]
             if self.allows(app):
-                self.leave(app, False)
+                self._leave(app, False)
                 self.enter(app, True)
             else:
                 index += 1

@@ -2,47 +2,34 @@
 
 from __future__ import annotations
 
+import math
 from functools import cmp_to_key
-from typing import final
+from typing import Final, final
 
 from capsched.config.inheritance import Inherited
 from capsched.config.schema import QueueConfig, SchedulerConfig
-from capsched.model.cluster import Cluster
+from capsched.model.assignment import SKIPPED, Assignment, Offer, Skip
 from capsched.model.ranking import Ranking
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import capacities
-from capsched.queues.queue import AT_LIMIT, PASSED, PROPOSED, Offer, Queue
-from capsched.queues.usage import QueueUsage
+from capsched.queues.past_use import LEVELS_PER_DOUBLING, UNUSED
+from capsched.queues.queue import Queue, QueueUsage
+
+_LEAST_SHARE: Final = 1e-6  # against which the past use of a queue without capacity counts
 
 
 @final
 class ParentQueue(Queue):
-    def __init__(
-        self,
-        cluster: Cluster,
-        parent: ParentQueue | None,
-        config: QueueConfig,
-        inherited: Inherited,
-        scheduler: SchedulerConfig,
+    """Hadoop's ParentQueue."""
+
+    def reinitialize(
+        self, config: QueueConfig, inherited: Inherited, scheduler: SchedulerConfig
     ) -> None:
-        super().__init__(cluster, parent, config, inherited, scheduler)
-        self.children: list[Queue] = []
-
-    @property
-    def is_managed(self) -> bool:
-        creation = self.config.auto_creation
-        return creation is not None and creation.version == 1
-
-    def walk(self) -> list[Queue]:
-        queues: list[Queue] = [self]
-        for child in self.children:
-            queues += child.walk()
-        return queues
-
-    def stop(self) -> None:
-        super().stop()
-        for child in self.children:
-            child.stop()
+        super().reinitialize(config, inherited, scheduler)
+        self.remember_use(config.child_ordering == "fair-share")
+        if self.past_use is not None:
+            for child in self.children:
+                self.past_use.set_in_use(child.name, child.total_used())
 
     def update_cluster_resource(self) -> None:
         """Size the children. Each does the rest when it is next needed."""
@@ -61,31 +48,46 @@ class ParentQueue(Queue):
         capacities.size_children(self, mode)
         self.rank_children(mode == "deserved")
 
-    def assign_containers(self, usage: QueueUsage, limit: Vector, offer: Offer) -> int:
-        self.catch_up()
-        total, gauge = self.cluster.total, offer.gauge
+    def assign_containers(self, usage: QueueUsage, limit: Vector, offer: Offer) -> Assignment:
+        """Offer the room to each child that wants some, in order, each under what is left."""
+        self.refresh()
         own_limit = self.limit_under(usage, limit, offer)
-        if gauge.reaches(total, usage.used, own_limit) and not self.could_unreserve_below(
-            usage, own_limit, self._reserved_by_default(), offer
-        ):
-            return PASSED
-        spare = gauge.lesser(total, limit, usage.maximum).minus(usage.used)
-        outcome, usage.kept = PASSED, ZERO
-        children = self._borrowers(usage) if offer.borrowing_partition else usage.ready.items
-        for child in children:
-            if not (child.accessible or offer.borrowing_partition):
+        if not self.can_assign_to_queue(usage, own_limit, self._reserved_by_default(), offer):
+            return SKIPPED
+        if self.past_use is not None and self.past_use.relevel():
+            self._rank_by_past_use()
+        total, calculator = self.cluster.total, offer.calculator
+        spare = calculator.lesser(total, limit, usage.maximum).minus(usage.used)
+        blocked: Vector | None = None
+        for child in self._borrowers(usage) if offer.borrowing else usage.ready.items:
+            if not (child.accessible or offer.borrowing):
                 continue
-            child_limit = gauge.round_down(spare.plus(child.used))
-            answer = child.queue.assign_containers(child, child_limit, offer)
-            if answer == PROPOSED:
-                return PROPOSED
-            if answer == AT_LIMIT:
+            child_limit = calculator.round_down(spare.plus(child.used))
+            assignment = child.queue.assign_containers(child, child_limit, offer)
+            if not isinstance(assignment, Skip):
+                return assignment
+            if assignment.blocked is not None:
                 # Better served siblings must not take what this child is saving up.
-                outcome = AT_LIMIT
-                kept = gauge.greater(total, child.kept, ZERO)
-                usage.kept = usage.kept.plus(kept)
-                spare.subtract(kept)
-        return outcome
+                saved = calculator.greater(total, assignment.blocked, ZERO)
+                blocked = saved if blocked is None else blocked.plus(saved)
+                spare.subtract(saved)
+        return SKIPPED if blocked is None else Skip(None, blocked=blocked)
+
+    def _rank_by_past_use(self) -> None:
+        for usage in self.usages:
+            for child in usage.children():
+                level = self._past_level(child)
+                if level != child.past_level:
+                    child.set_past_level(level)
+
+    def _past_level(self, child: QueueUsage) -> int:
+        if self.past_use is None:
+            return 0
+        level = self.past_use.level(child.queue.name)
+        if level == UNUSED:
+            return level
+        share = max(child.share, _LEAST_SHARE)
+        return level - round(LEVELS_PER_DOUBLING * math.log2(share))
 
     def _reserved_by_default(self) -> Vector:
         """Hadoop takes this from its metrics, which know only memory and cores."""
@@ -105,12 +107,13 @@ class ParentQueue(Queue):
         """Order the children afresh. Among equals the larger goes first, then the earlier."""
         by_priority = self.inherited.respects_priority
         for usage in self.usages:
-            children = [child.usages[usage.partition.index] for child in self.children]
+            children = usage.children()
             if not by_resource:
                 children.sort(key=cmp_to_key(_larger_first))
             usage.ready = Ranking()
             for serial, child in enumerate(children):
                 priority = child.queue.config.priority if by_priority else None
+                child.past_level = self._past_level(child)
                 child.prepare_rank(serial, priority, by_resource)
                 if child.listed:
                     usage.ready.add(child)

@@ -24,6 +24,7 @@ _FIXED_AT_START = {
 
 def checked(tree: QueueTree, config: SchedulerConfig) -> SchedulerConfig:
     """The configuration as it will apply, or an `InputError` with all that stands in its way."""
+    tree.refresh()
     config = _keep_what_is_fixed(tree.config, config)
     problems = list(_obstacles(config, tree.root, config.root, above_root(config), True))
     if problems:
@@ -41,8 +42,7 @@ def reinitialize(tree: QueueTree, dynamic: DynamicQueues, config: SchedulerConfi
             dynamic.managed(queue).start_over()
     tree.resize(tree.root)
     tree.reconfigured()
-    tree.settle()
-    for queue in tree.root.walk():
+    for queue in tree.queues():
         dynamic.applications_changed(queue)
 
 
@@ -69,7 +69,7 @@ def _is_parent(queue: Queue | None, config: QueueConfig) -> bool:
 
 def _wanted_state(scheduler: SchedulerConfig, config: QueueConfig) -> str | None:
     """In Hadoop a stopped queue stays stopped until it is told to run."""
-    return config.state or (RUNNING if scheduler.capacity_mode == "deserved" else None)
+    return config.state or (None if scheduler.conventions.stays_stopped else RUNNING)
 
 
 def _parent_obstacles(
@@ -150,7 +150,7 @@ def _may_go(scheduler: SchedulerConfig, queue: Queue) -> bool:
         queue.state == STOPPED
         or _is_created(queue)
         or queue.path in scheduler.retired_queues
-        or scheduler.capacity_mode == "deserved"
+        or not scheduler.conventions.stops_before_removal
     )
 
 
@@ -188,6 +188,6 @@ def _apply_to_children(tree: QueueTree, parent: ParentQueue) -> None:
     if parent.is_managed:
         return
     # Ties between siblings go by this order, which in Hadoop is a hash table's after a reload.
-    if tree.config.capacity_mode == "deserved":
+    if not tree.config.conventions.reload_orders_by_hash:
         order = list(dict.fromkeys([*configs, *children]))
     parent.children = [children[path] for path in order if path in children]

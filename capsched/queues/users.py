@@ -8,62 +8,113 @@ from capsched.model.application import App
 from capsched.model.cluster import Cluster
 from capsched.model.java import float32, in_hash_order
 from capsched.model.node import Partition
-from capsched.model.ranking import Group, Ranked
-from capsched.model.vector import Vector
+from capsched.model.ranking import Group, Ranked, Ranking
+from capsched.model.state import State
+from capsched.model.vector import ZERO, Vector
 from capsched.queues import formulas
-from capsched.queues.usage import LeafUsage
+from capsched.queues.queue import LeafUsage
+
+
+@final
+class SharedUse(State):
+    """What the users of one leaf hold together in one partition, and the limits that follow."""
+
+    def __init__(self, leaf_usage: LeafUsage) -> None:
+        self.leaf_usage = leaf_usage
+        self.active_use = Vector()  # of the users that ask for more
+        self.usage_ratio = 0.0  # Hadoop's running 32-bit sum of the users' shares
+        self.parked: Ranking[UserUsage] = Ranking()  # users over their limit, least over first
+
+        # Before weights, each with the version at which it was worked out
+        self.user_limit = ZERO
+        self.user_limit_version = -1
+        self.borrower_limit = ZERO  # for containers that asked for the default partition
+        self.borrower_limit_version = -1
+        self.common_limit = ZERO
+        self.common_limit_version = -1
 
 
 @final
 class UserUsage(Ranked):
-    """One user's usage in one partition. It is ranked only while it is parked."""
+    """One user in one leaf and partition. It is ranked only while it is parked."""
 
-    def __init__(self, serial: int, user: User, usage: LeafUsage) -> None:
+    def __init__(self, serial: int, user: User, shared: SharedUse) -> None:
         super().__init__(serial)
-        self.leaf_usage = usage
-        self.used = Vector()  # with reservations
+        self.shared = shared
+        self.leaf_usage = shared.leaf_usage
+        self.used = Vector()  # with reserved containers
         self.ratio = 0.0
         self.parked = False
         self.user = user
-        self.am_used = Vector()
+        self.reserved = Vector()
+        self.am_used = Vector()  # as the AM limits count it
+        self.ams = Vector()  # the lasting ones that run
         self.groups: dict[object, Group[App]] = {}  # its asking applications, by `App.kind`
+
+    def limit(self) -> Vector:
+        manager = self.user.manager
+        return manager.weighted(manager.peek_limit(self.leaf_usage), self.user)
+
+    def limit_after(self, changes: dict[UserUsage, Vector]) -> Vector:
+        manager = self.user.manager
+        return manager.weighted(manager.limit_after(self.leaf_usage, changes), self.user)
+
+    def cap(self) -> Vector:
+        """capacity × user-limit-factor, which the limit never passes."""
+        leaf = self.leaf_usage
+        return self.user.manager.weighted(leaf.calculator.round_up(leaf.user_cap), self.user)
+
+    def is_capped(self) -> bool:
+        """Whether the cap leaves the user less than the whole partition."""
+        leaf = self.leaf_usage
+        return not (
+            self.user.manager.unlimited or leaf.calculator.covers(self.cap(), leaf.partition.total)
+        )
 
     def enter(self, app: App, kind: object) -> None:
         group = self.groups.get(kind)
         if group is None:
             group = self.groups[kind] = Group(self.leaf_usage.asking, self.parked)
+            group.label = app.first_shape()
+            self.leaf_usage.by_shape.setdefault(group.label, {})[group] = None
         group.add(app)
 
     def leave(self, app: App, kind: object) -> None:
-        group = self.groups[kind]
+        group, by_shape = self.groups[kind], self.leaf_usage.by_shape
         group.remove(app)
-        if kind is not None and not group.members.items:
-            del self.groups[kind]
+        if not group.members.items:
+            del self.groups[kind], by_shape[group.label][group]
+            if not by_shape[group.label]:
+                del by_shape[group.label]
 
     def park(self, share: float) -> None:
         if self.parked:
             return
         self.load, self.parked = share, True
-        self.leaf_usage.parked.add(self)
-        self.leaf_usage.parked_users += 1
+        self.user.parked_in += 1
+        self.shared.parked.add(self)
         for group in self.groups.values():
             group.park()
 
     def unpark(self) -> None:
         if self.parked:
             self.parked = False
-            self.leaf_usage.parked.remove(self)
-            self.leaf_usage.parked_users -= 1
+            self.user.parked_in -= 1
+            self.shared.parked.remove(self)
             for group in self.groups.values():
                 group.unpark()
 
 
 @final
-class User:
-    def __init__(self, name: str, weight: float) -> None:
+class User(State):
+    """One user in one leaf, for as long as they have an application there."""
+
+    def __init__(self, manager: UsersManager, name: str, weight: float) -> None:
+        self.manager = manager
         self.weight = weight
         self.usages: tuple[UserUsage, ...] = ()  # by partition
         self.active = False  # whether its use and weight count towards the share
+        self.parked_in = 0  # partitions
         self.name = name
         self.applications = 0
         self.pending_applications = 0
@@ -78,9 +129,16 @@ def user_of(app: App) -> User:
     return cast(User, app.owner)
 
 
+def user_usage_of(app: App, partition: Partition) -> UserUsage:
+    """With limits that are up to date."""
+    usage = user_of(app).usages[partition.index]
+    usage.leaf_usage.queue.refresh()
+    return usage
+
+
 @final
-class Users:
-    """Hadoop's UsersManager.
+class UsersManager(State):
+    """The users of one leaf, and their limits.
 
     A limit is computed once per `version`. Hadoop also counts the users who only have pending
     applications at those moments and no others, which shows in the user AM limit.
@@ -99,7 +157,7 @@ class Users:
         self.factor = 1.0
         self.weights: dict[str, float] = {}
 
-        self.usages: tuple[LeafUsage, ...] = ()
+        self.shared: tuple[SharedUse, ...] = ()  # by partition
         self.by_name: dict[str, User] = {}
         self._in_hash_order: list[User] | None = None
         self.asking: dict[str, set[int]] = {}  # the applications that make each user active
@@ -120,15 +178,20 @@ class Users:
     def join(self, name: str) -> User:
         user = self.by_name.get(name)
         if user is None:
-            user = self.by_name[name] = User(name, self.weights.get(name, 1.0))
+            user = self.by_name[name] = User(self, name, self.weights.get(name, 1.0))
             self._in_hash_order = None
-            self.add_usages(user)
+            self._add_usages(user)
         user.applications += 1
         return user
 
-    def add_usages(self, user: User) -> None:
-        for usage in self.usages[len(user.usages) :]:
-            user.usages += (UserUsage(self._cluster.serial(), user, usage),)
+    def add_partition(self, usage: LeafUsage) -> None:
+        self.shared += (SharedUse(usage),)
+        for user in self.by_name.values():
+            self._add_usages(user)
+
+    def _add_usages(self, user: User) -> None:
+        for shared in self.shared[len(user.usages) :]:
+            user.usages += (UserUsage(self._cluster.serial(), user, shared),)
 
     def leave(self, user: User) -> None:
         user.applications -= 1
@@ -146,6 +209,9 @@ class Users:
         self.only_waiting += user.only_waits()
         if user.pending_applications + user.active_applications == 0 and not self.hadoop2:
             self._count_as_active(user, False)
+
+    def count_those_who_only_wait(self) -> None:
+        self._only_waiting_counted = self.only_waiting
 
     def starts_asking(self, user: User, app: App) -> None:
         """Since Hadoop 3, users whose applications all wait take no share from the others."""
@@ -173,20 +239,21 @@ class Users:
             sign = 1 if active else -1
             self.active_weight += sign * user.weight
             for user_usage in user.usages:
-                user_usage.leaf_usage.active_use.add_times(user_usage.used, sign)
+                user_usage.shared.active_use.add_times(user_usage.used, sign)
 
     def charge(self, user: User, partition: Partition, size: Vector, sign: int) -> None:
         user_usage = user.usages[partition.index]
-        usage = user_usage.leaf_usage
+        shared = user_usage.shared
         user_usage.used.add_times(size, sign)
         if user.active:
-            usage.active_use.add_times(size, sign)
+            shared.active_use.add_times(size, sign)
         ratio = self._calculator.ratio(user_usage.used, partition.total)
-        usage.usage_ratio = float32(usage.usage_ratio + float32(ratio - user_usage.ratio))
+        shared.usage_ratio = float32(shared.usage_ratio + float32(ratio - user_usage.ratio))
         user_usage.ratio = ratio
         self.version += 1
-        for other in user.usages:
-            other.unpark()
+        if user.parked_in > 0:
+            for other in user.usages:
+                other.unpark()
 
     def refresh(self) -> None:
         """Start over from the partitions' sizes and the queue's capacities."""
@@ -194,13 +261,13 @@ class Users:
         if self._in_hash_order is None:  # the order of a sum decides how it rounds
             self._in_hash_order = [self.by_name[name] for name in in_hash_order(list(self.by_name))]
         self.update_caps()
-        for usage in self.usages:
-            total = usage.partition.total
-            usage.usage_ratio = 0.0
+        for shared in self.shared:
+            partition = shared.leaf_usage.partition
+            shared.usage_ratio = 0.0
             for user in self._in_hash_order:
-                user_usage = user.usages[usage.partition.index]
-                user_usage.ratio = calculator.ratio(user_usage.used, total)
-                usage.usage_ratio = float32(usage.usage_ratio + user_usage.ratio)
+                user_usage = user.usages[partition.index]
+                user_usage.ratio = calculator.ratio(user_usage.used, partition.total)
+                shared.usage_ratio = float32(shared.usage_ratio + user_usage.ratio)
                 user_usage.unpark()
 
     def _capacity(self, usage: LeafUsage) -> Vector:
@@ -214,23 +281,33 @@ class Users:
         return usage.capacity
 
     def update_caps(self) -> None:
-        for usage in self.usages:
+        for shared in self.shared:
+            usage = shared.leaf_usage
             total, capacity = usage.partition.total, self._capacity(usage)
             usage.user_cap = formulas.user_cap(
                 self._calculator, total, capacity, usage.maximum, self.factor
             )
 
     def current_capacity(self, usage: LeafUsage) -> Vector:
+        return self._current_capacity(usage, usage.used, self._shared(usage).usage_ratio)
+
+    def _current_capacity(self, usage: LeafUsage, used: Vector, usage_ratio: float) -> Vector:
         calculator, total = self._calculator, usage.partition.total
-        consumed = usage.used if self.hadoop2 else calculator.scale_up(total, usage.usage_ratio)
+        consumed = used if self.hadoop2 else calculator.scale_up(total, usage_ratio)
         return formulas.current_capacity(calculator, total, self._capacity(usage), consumed)
 
     def share(self, usage: LeafUsage, current: Vector) -> Vector:
+        weight = float(len(self.asking)) if self.hadoop2 else self.active_weight
+        return self._share(current, self._shared(usage).active_use, weight)
+
+    def _share(self, current: Vector, active_use: Vector, weight: float) -> Vector:
         calculator = self._calculator
         if self.hadoop2:
-            return calculator.split(current, len(self.asking))
-        contested = usage.active_use.plus(calculator.step)
-        return calculator.split_by_weight(contested, float32(self.active_weight))
+            return calculator.split(current, int(weight))
+        return calculator.split_by_weight(active_use.plus(calculator.step), float32(weight))
+
+    def _shared(self, usage: LeafUsage) -> SharedUse:
+        return self.shared[usage.partition.index]
 
     def _compute_limit(self, usage: LeafUsage, cap: Vector) -> Vector:
         current = self.current_capacity(usage)
@@ -238,40 +315,61 @@ class Users:
         total = usage.partition.total
         return formulas.user_limit(self._calculator, total, share, current, self.percent, cap)
 
-    def limit(self, usage: LeafUsage, borrowing_partition: bool) -> Vector:
+    def limit_after(self, usage: LeafUsage, changes: dict[UserUsage, Vector]) -> Vector:
+        """The limit once these users' use has changed, and each of them asks for more."""
+        calculator, shared, total = self._calculator, self._shared(usage), usage.partition.total
+        used, active_use, ratio = usage.used.copy(), shared.active_use.copy(), shared.usage_ratio
+        weight = float(len(self.asking)) if self.hadoop2 else self.active_weight
+        for own, change in changes.items():
+            after = own.used.plus(change)
+            used.add(change)
+            ratio += calculator.ratio(after, total) - own.ratio
+            active_use.add(change if own.user.active else after)
+            weight += 0.0 if own.user.active else own.user.weight
+        current = self._current_capacity(usage, used, ratio)
+        share = self._share(current, active_use, weight)
+        return formulas.user_limit(calculator, total, share, current, self.percent, usage.user_cap)
+
+    def limit(self, usage: LeafUsage, borrowing: bool) -> Vector:
         """The limit of a user of weight 1, as the scheduler reads it."""
-        if borrowing_partition:
-            if usage.borrower_limit_version != self.version:
-                usage.borrower_limit = self._compute_limit(usage, usage.partition.total)
-                usage.borrower_limit_version = self.version
-                self._only_waiting_counted = self.only_waiting
-            return usage.borrower_limit
-        if usage.user_limit_version != self.version:
-            usage.user_limit = self._compute_limit(usage, usage.user_cap)
-            usage.user_limit_version = self.version
-            self._only_waiting_counted = self.only_waiting
-        return usage.user_limit
+        shared = self._shared(usage)
+        if borrowing:
+            if shared.borrower_limit_version != self.version:
+                shared.borrower_limit = self._compute_limit(usage, usage.partition.total)
+                shared.borrower_limit_version = self.version
+                self.count_those_who_only_wait()
+            return shared.borrower_limit
+        if shared.user_limit_version != self.version:
+            shared.user_limit = self._compute_limit(usage, usage.user_cap)
+            shared.user_limit_version = self.version
+            self.count_those_who_only_wait()
+        return shared.user_limit
+
+    def is_at_a_standstill(self, usage: LeafUsage) -> bool:
+        """Whether only AMs run. Then only the cap binds, or shares could keep them all waiting."""
+        return usage.tasks == 0 and not self._cluster.by_heartbeats
 
     def peek_limit(self, usage: LeafUsage) -> Vector:
         """The same limit for an onlooker, whose look must change nothing."""
         if self.unlimited:
             return usage.maximum
-        if usage.user_limit_version == self.version:
-            return usage.user_limit
+        shared = self._shared(usage)
+        if shared.user_limit_version == self.version:
+            return shared.user_limit
         return self._compute_limit(usage, usage.user_cap)
 
-    def limit_among_all(self, usage: LeafUsage, live: bool) -> Vector:
+    def limit_among_all(self, usage: LeafUsage) -> Vector:
         """The limit if every user, asking or not, took a share. Preemption aims for this one."""
-        if usage.common_limit_version == self.version:
-            return usage.common_limit
+        shared = self._shared(usage)
+        if shared.common_limit_version == self.version:
+            return shared.common_limit
         calculator, current = self._calculator, self.current_capacity(usage)
         weight = float32(sum([user.weight for user in self.by_name.values()], 0.0))
         share = calculator.split_by_weight(current, weight)
         total = usage.partition.total
         limit = formulas.user_limit(calculator, total, share, current, self.percent, usage.user_cap)
-        if live:
-            usage.common_limit, usage.common_limit_version = limit, self.version
-            self._only_waiting_counted = self.only_waiting
+        shared.common_limit, shared.common_limit_version = limit, self.version
+        self.count_those_who_only_wait()
         return limit
 
     def weighted(self, limit: Vector, user: User) -> Vector:
@@ -286,6 +384,26 @@ class Users:
         if usage.stated is not None:
             used = used.only(usage.stated)
         return self._calculator.compare(self._cluster.total, used, limit) > 0
+
+    def park(self, usage: UserUsage, continue_looking: bool) -> None:
+        """Take a user who is over the limit out of line, with all of their applications."""
+        share = self._parking_share(usage, usage.used)
+        if continue_looking:
+            share = min(share, self._parking_share(usage, usage.user.usages[0].used))
+        usage.park(share)
+
+    def _parking_share(self, usage: UserUsage, used: Vector) -> float:
+        stated = usage.leaf_usage.stated
+        counted = used if stated is None else used.only(stated)
+        return self._calculator.dominant_share(self._cluster.total, counted)
+
+    def unpark(self, usage: LeafUsage, limit: Vector, everyone: bool) -> None:
+        """Bring back the users whom the limit has caught up with."""
+        parked = self._shared(usage).parked.items
+        if parked:
+            reach = self._calculator.dominant_share(self._cluster.total, limit)
+            while parked and (everyone or parked[0].load <= reach):
+                parked[0].unpark()
 
     def am_capacity(self, usage: LeafUsage) -> Vector:
         """G for the AM limits, where a queue without capacity is not raised to m."""

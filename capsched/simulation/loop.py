@@ -24,11 +24,12 @@ from capsched import (
     SchedulerConfig,
     SubmissionRejected,
 )
+from capsched.model.quantity import format_time
 from capsched.simulation.advice import advise
 from capsched.simulation.agenda import Agenda
 from capsched.simulation.master import Master
 from capsched.simulation.records import Ledger, Record
-from capsched.simulation.times import format_time, instant
+from capsched.simulation.times import instant
 from capsched.simulation.workload import (
     AddNode,
     Happening,
@@ -248,7 +249,10 @@ class Simulation:
 
     def _container_started(self, container: Container) -> None:
         if not container.is_am:
-            duration = self._masters[container.application.name].start(container)
+            name = container.application.name
+            if self._records[name].first_task is None:
+                self._records[name].first_task = self.now
+            duration = self._masters[name].start(container)
             if duration is not None:
                 self._agenda.expect_end(container, instant(self.now + duration))
 

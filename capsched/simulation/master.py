@@ -63,6 +63,7 @@ class Master:
             nodes=group.nodes,
             racks=group.racks,
             relax_locality=group.relax_locality,
+            estimate=group.estimate,
         )
 
     def start(self, container: Container) -> float | None:

@@ -23,6 +23,7 @@ class Record:
     state: State
     queue: str | None
     started: float | None = None
+    first_task: float | None = None
     finished: float | None = None
     preempted: int = 0
     refusal: Reason | None = None
@@ -39,9 +40,16 @@ class Record:
 
     def wait(self, now: float) -> float | None:
         """Seconds from submission to its first container, or so far. None if it was rejected."""
+        return self._waited(self.started, now)
+
+    def task_wait(self, now: float) -> float | None:
+        """The same, to its first container other than the AM."""
+        return self._waited(self.first_task, now)
+
+    def _waited(self, start: float | None, now: float) -> float | None:
         if self.state == "rejected":
             return None
-        until = next(time for time in (self.started, self.finished, now) if time is not None)
+        until = next(time for time in (start, self.finished, now) if time is not None)
         return instant(until - self.submission.at)
 
     @property

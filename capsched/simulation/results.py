@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from attrs import asdict
@@ -104,6 +105,9 @@ def _application(simulation: Simulation, record: Record) -> Document:
         "headroom": amounts(live.headroom if live else Resource(), names),
         "reason": {"code": reason.code, "message": reason.message} if reason else None,
         "wait": rounded(record.wait(simulation.now)),
+        "task_wait": rounded(record.task_wait(simulation.now)),
+        "expected_start": rounded(live.expected_start) if live else None,
+        "nodes": dict(Counter(c.node for c in live.containers if not c.is_am)) if live else {},
         "use": dict(zip(names, map(rounded, statistics.use_of(simulation, record)), strict=True)),
         "lost": dict(zip(names, map(rounded, lost), strict=True)),
     }

@@ -47,17 +47,3 @@ def parse_time(value: object) -> float:
 def instant(seconds: float) -> float:
     """Round to a microsecond, so that 0.1 + 0.2 and 0.3 are the same instant."""
     return round(seconds, 6)
-
-
-def format_time(seconds: float) -> str:
-    """The two largest units: `45s`, `2m30s`, `3d4h`."""
-    if seconds < 60:
-        return f"{round(seconds, 3):g}s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    if days >= 1000:
-        return f"{days:,}d"
-    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (rest, "s")]
-    first = next(index for index, (count, _) in enumerate(parts) if count)
-    return "".join(f"{count}{unit}" for count, unit in parts[first : first + 2] if count)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.builders import (
+    GPU,
     HALVES,
     cluster,
     gib,
@@ -94,7 +95,7 @@ def test_only_a_member_that_is_done_lowers_the_minimum(done, restarted):
 
 @pytest.mark.parametrize("queue", ["a", "b"], ids=["in its own queue", "in another"])
 def test_a_stream_of_small_jobs_does_not_starve_a_gang(queue):
-    scheduler = volcano({"a": {}, "b": {}}, 4, 4)
+    scheduler = volcano({"a": {"deserved": {GPU: 8}}, "b": {}}, 4, 4)
     stream = running(scheduler, 8, gpus(1), queue=queue, user="bob")
     gang = running(scheduler, 2, gpus(4), min_member=2)
     for container in stream.containers:

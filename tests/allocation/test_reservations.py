@@ -50,11 +50,12 @@ def test_without_continue_looking_it_waits_for_its_own_node():
 
 def test_cancelling_the_request_opens_the_node_again():
     scheduler, _, large = crowded(4, 4)
+    job(scheduler, 1, user="carol")
     events = record(scheduler)
     settle(scheduler)
     large.requests[0].update(0)
     settle(scheduler)
-    assert kinds(events) == ["reserved", "unreserved"]
+    assert [kind for kind in kinds(events) if kind != "allocated"] == ["reserved", "unreserved"]
 
 
 def test_a_stream_of_small_containers_does_not_starve_a_large_one():

@@ -3,8 +3,6 @@ import random
 import pytest
 
 from capsched import CapacityScheduler, InvalidCall
-from capsched.diagnosis.replica import Replica
-from capsched.diagnosis.snapshot import take_snapshot
 from tests.diagnosis.scenario import Cluster, changes, gib, hadoop_xml, split
 
 HALVES = split(eng=50, ops=50)
@@ -19,6 +17,7 @@ def test_the_limit_its_arithmetic_and_the_line_to_change():
         "  in use  51 GiB\n"
         "  limit   50 GiB = 50 GiB capacity × user-limit-factor 1\n"
         "  49 GiB of the cluster is idle.\n"
+        "  It is expected to start in 1h, if nothing else arrives.\n"
         "To start it: set yarn.scheduler.capacity.root.eng.user-limit-factor to 1.02 or more "
         "(capacity-scheduler.xml:5)."
     )
@@ -285,14 +284,12 @@ def books(scheduler):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_on_any_cluster_the_copy_is_true_and_what_it_promises_happens(seed):
+def test_on_any_cluster_what_is_promised_happens(seed):
     cluster = busy_cluster(seed)
     scheduler, before = cluster.scheduler, books(cluster.scheduler)
-    replica = Replica(take_snapshot(scheduler._engine))
-    for position, app in enumerate(scheduler.applications):
+    for app in scheduler.applications:
         explanation = scheduler.explain(app)
         assert explanation.reason == app.reason
-        assert replica.apps[position].total_used().memory == app.used.memory
         for suggestion in explanation.suggestions:
             if suggestion.effect == "starts":
                 twin = busy_cluster(seed)

@@ -76,7 +76,7 @@ def test_half_as_many_jobs_run_as_expected_because_each_has_an_am():
 
     assert sum(job.running for job in jobs) == 11
     assert explanation.reason.code == "no-room"
-    assert "AMs take 48 GiB of the 92 GiB in use." in str(explanation)
+    assert "AMs take 44 GiB of the 88 GiB in use." in str(explanation)
 
 
 def test_jobs_hang_in_a_small_queue_because_ams_fill_the_user_limit():

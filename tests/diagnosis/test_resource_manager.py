@@ -133,7 +133,7 @@ def test_queues_rebuilt_from_hadoops_sample_replies_have_the_limits_shown(shared
     assert cluster.disagreements() == []
     for path, shown in queues.leaves(found.scheduler).items():
         assert (
-            tree.by_path[path].books[0].am_limit.memory == shown.resource("AMResourceLimit").memory
+            tree.by_path[path].usages[0].am_limit.memory == shown.resource("AMResourceLimit").memory
         )
 
 
@@ -142,7 +142,7 @@ def test_queues_are_rebuilt_from_a_reply_of_hadoop_2(shared_data):
     config = ObservedCluster(found).snapshot.config
     tree = Replica(Snapshot(config, (NodeState("n", gib(100)),))).engine.tree
 
-    assert tree.by_path["root.staff.dev"].books[0].share == pytest.approx(0.45)
+    assert tree.by_path["root.staff.dev"].usages[0].share == pytest.approx(0.45)
     assert tree.by_path["root.staff.qa"].users.factor == 10
 
 

@@ -225,21 +225,21 @@ class Player:
             raise
 
     def monitor(self, call: Json) -> None:
-        self.engine.tree.settle()
+        self.engine.tree.refresh()
         self.engine.cluster.now = call["now"] / 1000
         self.engine.monitor.run()
-        self.scheduler._context.deliver()
+        self.scheduler._subscribers.deliver()
 
     def manage_queues(self, call: Json) -> None:
-        self.engine.tree.settle()
+        self.engine.tree.refresh()
         self.engine.dynamic.manage_all()
 
     def expire_queues(self, call: Json) -> None:
-        self.engine.tree.settle()
+        self.engine.tree.refresh()
         by_path = self.engine.tree.by_path
         for path in sorted(by_path, key=lambda path: [*path.split("."), "\uffff"]):
             self.engine.dynamic.remove_if_idle(by_path[path])
-        self.scheduler._context.deliver()
+        self.scheduler._subscribers.deliver()
 
     def checkpoint(self, call: Json) -> Json:
         self.scheduler.validate()

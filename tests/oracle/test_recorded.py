@@ -7,7 +7,7 @@ import pytest
 from capsched.model import vector
 from capsched.model.vector import Vector
 from capsched.queues import formulas
-from capsched.queues.usage import QueueUsage
+from capsched.queues.queue import QueueUsage
 from tests.oracle.differential import compare, load
 
 RECORDS = load(Path(__file__).with_name("recorded.json.xz"))

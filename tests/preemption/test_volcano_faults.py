@@ -49,7 +49,7 @@ def test_a_lost_gpu_stops_nobody():
     assert running(scheduler, 32, gpus(1)).running == 31 - 5
 
 
-def test_a_job_over_quota_is_skipped_before_any_node_is_examined():
+def test_a_job_that_can_never_fit_its_quota_is_skipped_before_any_node_is_examined():
     scheduler = volcano({"a": quota(8, 16), "b": quota(8, 32)}, 8, 8, 8, 8)
     examined = []
 
@@ -60,7 +60,7 @@ def test_a_job_over_quota_is_skipped_before_any_node_is_examined():
     first = running(scheduler, 1, gpus(8))
     never, not_yet = job(scheduler, min_member=3), job(scheduler, min_member=2)
     never.request(gpus(8), 3, node_filter=any_node)
-    not_yet.request(gpus(8), 2, node_filter=any_node)
+    not_yet.request(gpus(8), 2)
     scheduler.node_update("n2")
     run_until(scheduler, 60)
     assert (never.reason.code, not_yet.reason.code) == ("queue-maximum", "queue-maximum")

@@ -45,11 +45,11 @@ def test_a_mix_is_resolved_as_amounts_then_percentages_of_the_rest_then_weights(
     assert memory(scheduler, "capacity", *"abcd") == [size * 1024 for size in (16, 12, 12, 24)]
 
 
-def test_volcano_weights_count_only_where_no_sibling_states_a_deserved_amount():
+def test_volcano_weights_share_what_the_deserved_amounts_of_siblings_leave():
     weighted = volcano({"a": {"weight": 3}, "b": {"weight": 1}}, 8)
     assert [weighted.queue(name).capacity[GPU] for name in "ab"] == [6, 2]
     stated = volcano({"a": {"deserved": {GPU: 2}}, "b": {"weight": 5}}, 8)
-    assert [stated.queue(name).capacity[GPU] for name in "ab"] == [2, 0]
+    assert [stated.queue(name).capacity[GPU] for name in "ab"] == [2, 6]
 
 
 def test_a_queue_borrows_idle_room_up_to_its_maximum():

@@ -16,11 +16,11 @@ from capsched.cli.report.charts import chart_data
 from capsched.cli.report.runs import Run
 from capsched.cli.summary import headline, obstacles
 from capsched.config.files import refusal
+from capsched.model.quantity import format_time
 from capsched.simulation.comparison import Comparison
 from capsched.simulation.readers.files import name_of
 from capsched.simulation.results import all_warnings
 from capsched.simulation.standings import EVERYONE, standings
-from capsched.simulation.times import format_time
 
 if TYPE_CHECKING:
     from jinja2 import Template

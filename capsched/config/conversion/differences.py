@@ -41,8 +41,14 @@ _FEATURES: Final[dict[str, tuple[tuple[str, ...], tuple[str, ...]]]] = {
         ("default-application-priority",),
     ),
     "ordering policies": (
-        ("ordering_policy", "pending_ordering_policy", "size_based_weight"),
-        ("ordering-policy", "pending-ordering-policy"),
+        (
+            "ordering_policy",
+            "pending_ordering_policy",
+            "size_based_weight",
+            "usage_half_life",
+            "promote_after",
+        ),
+        ("ordering-policy", "pending-ordering-policy", "usage-half-life", "promote-after"),
     ),
     "ACLs": (
         ("submit_acl", "administer_acl", "priority_acls", "acls_enabled", "admin_acl"),
@@ -62,12 +68,12 @@ _FEATURES: Final[dict[str, tuple[tuple[str, ...], tuple[str, ...]]]] = {
         ("per-node-heartbeat.", "node-locality", "rack-locality"),
     ),
     "reserved nodes": (
-        ("backfill", "reservations_continue_looking"),
-        ("backfill", "reservations-"),
+        ("backfill", "backfill_order", "expected_run_time", "reservations_continue_looking"),
+        ("backfill", "expected-run-time", "reservations-"),
     ),
     "whether and how to preempt": (
-        ("preemption", "disable_intra_queue_preemption"),
-        ("preemption.", "monitor.", "intra-queue-preemption."),
+        ("preemption", "disable_intra_queue_preemption", "minimum_run_time"),
+        ("preemption.", "monitor.", "intra-queue-preemption.", "minimum-run-time"),
     ),
     "counting memory alone": (("calculator",), ("resource-calculator",)),
 }
@@ -77,7 +83,7 @@ _RESTATED: Final = frozenset(
     {
         *("root", "children", "name", "shares", "capacity_mode", "guarantee", "state"),
         *("priority", "child_ordering", "reclaimable", "disable_preemption", "resource_units"),
-        *("allow_zero_capacity_sum", "max_application_priority", "retired_queues"),
+        *("allow_zero_capacity_sum", "max_application_priority", "retired_queues", "conventions"),
     }
 )
 

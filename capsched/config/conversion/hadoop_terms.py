@@ -27,6 +27,11 @@ _RECLAIMABLE: Final = settings.ANY_QUEUE["reclaimable"]
 _IGNORED: Final[dict[Setting[Any], tuple[object, str]]] = {
     settings.GENERAL["user_limit_rule"]: ("hadoop-3", "its version decides the rule"),
     settings.GENERAL["backfill"]: (False, "it reserves a node for a request that cannot start"),
+    settings.GENERAL["backfill_order"]: ("arrival", "it does not backfill"),
+    settings.GENERAL["expected_run_time"]: ("estimate", "it knows no run times"),
+    settings.ANY_QUEUE["minimum_run_time"]: (0, "it evicts containers of any age"),
+    settings.USAGE_HALF_LIFE: (None, "it does not count past use"),
+    settings.PROMOTE_AFTER: (None, "waiting changes no order"),
     settings.EXCLUSIVE: (True, "set that with yarn rmadmin -addToClusterNodeLabels"),
     settings.PREEMPTION_POLICY: ("proportional", "it preempts by the proportional policy"),
     settings.PREEMPTION["between_users"]: (False, "intra-queue-preemption is the nearest"),

@@ -12,7 +12,7 @@ from capsched.config import settings
 from capsched.config.files import refusal
 from capsched.config.schema import SchedulerConfig
 from capsched.config.values import listed
-from capsched.diagnosis.explain import explain_in
+from capsched.diagnosis.explain import explain
 from capsched.diagnosis.explanation import Explanation
 from capsched.diagnosis.limits import wait_of
 from capsched.diagnosis.replica import Replica
@@ -68,11 +68,11 @@ class ObservedCluster:
         }
 
     def explain(self, position: int, *, whole: bool) -> Explanation:
-        explanation = explain_in(self.snapshot, position, whole=whole)
+        shown, rebuilt = self.snapshot.applications[position], self._replica.apps[position]
+        explanation = explain(self._replica.engine, rebuilt, whole=whole, knows_run_times=False)
         if constraints := applications.constraints(self._documents[position]):
             note = f"Its placement constraint, {listed(constraints)}, is not checked here."
             explanation = evolve(explanation, details=(*explanation.details, note))
-        shown, rebuilt = self.snapshot.applications[position], self._replica.apps[position]
         wait = wait_of(self._replica.engine, rebuilt)
         could_start = rebuilt.stage == ACTIVE or (wait and wait.obstacle.kind == "am-review")
         if shown.stage == ACTIVE or not could_start:

@@ -15,7 +15,7 @@ from capsched.preemption.verdict import Verdict
 from capsched.queues.formulas import remaining
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.ordering import Fair
-from capsched.queues.usage import QueueUsage
+from capsched.queues.queue import QueueUsage
 from capsched.queues.users import user_of
 
 
@@ -69,7 +69,7 @@ class IntraQueue:
     def _lesser(self, left: Vector, right: Vector) -> Vector:
         return left if self._compare(left, right) <= 0 else right
 
-    def plan(self, live: bool) -> None:
+    def plan(self) -> None:
         """Work out what each application gives, and to whom."""
         calculator, share, total = self._calculator, self._share, self._partition.total
         capacity = calculator.greater(total, share.guaranteed, calculator.step)
@@ -77,18 +77,32 @@ class IntraQueue:
         apps = [app for app in self._leaf.members if app.stage != NOT_RUNNABLE]
         if load < float32(self._settings.intra_queue_minimum_threshold) or len(apps) < 2:
             return
-        ranked = sorted(self._survey(apps, live), key=cmp_to_key(self._more_deserving_first))
+        ranked = sorted(self._survey(apps), key=cmp_to_key(self._more_deserving_first))
         self._assign_ideals(ranked)
         self._apps = ranked[::-1]
         self._find_spare()
+        givers, is_flat = dict.fromkeys(self._apps), len({app.priority for app in apps}) == 1
         for taker in ranked:
-            if self._compare(taker.owed, ZERO) > 0:
-                for giver in self._apps:
-                    self._match(taker, giver)
+            spent: list[_App] = []
+            for giver in givers if self._compare(taker.owed, ZERO) > 0 else {}:
+                if taker.owed.is_zero():
+                    break
+                self._match(taker, giver)
+                if self._is_spent(giver, is_flat):
+                    spent.append(giver)
+            for giver in spent:
+                del givers[giver]
 
-    def _survey(self, apps: list[App], live: bool) -> list[_App]:
+    def _is_spent(self, giver: _App, is_flat: bool) -> bool:
+        """Whether it will give to nobody more. `is_flat`: all have the same priority."""
+        if self._compare(giver.spare, ZERO) <= 0 or self._compare(giver.spare, giver.gives) <= 0:
+            return True
+        over_limit = self._compare(giver.user.used, giver.user.limit) > 0
+        return is_flat and (giver.user.gave_its_excess if over_limit else self._limit_first)
+
+    def _survey(self, apps: list[App]) -> list[_App]:
         leaf, partition = self._leaf, self._partition
-        limit = leaf.users.limit_among_all(leaf.usage(partition), live)
+        limit = leaf.users.limit_among_all(leaf.usage(partition))
         users: dict[str, _User] = {}
         surveyed: dict[App, _App] = {}
         for app in apps:
@@ -100,8 +114,7 @@ class IntraQueue:
             app_usage, am = app.usage(partition), ZERO
             if app.am is not None and app.am.partition is partition and not app.awaits_am:
                 am = app.am.charge.size
-            waits_whole = app.missing_members > 0 and not app.awaits_am
-            pending = ZERO if waits_whole else app_usage.pending
+            pending = app_usage.pending if self._selection.serves(app) else ZERO
             surveyed[app] = _App(app, users[app.user], app_usage.used, am, pending)
         for container in self._selection.chosen:
             if container.app in surveyed and container.ask.partition is partition:
@@ -110,7 +123,8 @@ class IntraQueue:
 
     def _more_deserving_first(self, left: _App, right: _App) -> int:
         by_number = left.app.number - right.app.number
-        if not (self._limit_first and isinstance(self._leaf.active.policy, Fair)):
+        policy = self._leaf.active.policy
+        if not (self._limit_first and isinstance(policy, Fair) and policy.by_memory):
             return right.app.priority - left.app.priority or by_number
         if left.user is right.user:
             return -1 if _fair_rank(left.app) < _fair_rank(right.app) else 1
@@ -157,9 +171,7 @@ class IntraQueue:
 
     def _match(self, taker: _App, giver: _App) -> None:
         user, same_user = giver.user, giver.user is taker.user
-        if self._compare(giver.spare, ZERO) <= 0 or self._compare(giver.spare, giver.gives) <= 0:
-            return
-        if taker.owed.is_zero() or (same_user and giver.app.priority >= taker.app.priority):
+        if self._is_spent(giver, False) or (same_user and giver.app.priority >= taker.app.priority):
             return
         over_limit = self._compare(user.used, user.limit) > 0
         if not same_user and not over_limit and self._limit_first:

@@ -8,6 +8,7 @@ from capsched.config.schema import Preemption
 from capsched.model.application import Allocation, App
 from capsched.model.calculators import Calculator, DominantCalculator
 from capsched.model.java import float32, in_hash_order
+from capsched.model.node import Partition
 from capsched.model.vector import ZERO, Vector
 from capsched.preemption.proportional.intra_queue import IntraQueue
 from capsched.preemption.proportional.selection import (
@@ -20,24 +21,24 @@ from capsched.preemption.proportional.shares import Division, Share
 from capsched.preemption.verdict import Verdict
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.parent import ParentQueue
-from capsched.queues.queue import Queue
+from capsched.queues.queue import Queue, QueueUsage
 from capsched.queues.tree import QueueTree
-from capsched.queues.usage import QueueUsage
 
 
 @final
 class ProportionalRound:
-    """`live` lets the round refresh the caches that Hadoop's does; without it nothing changes."""
+    """It fills the selection, and refreshes the cached limits and orders that Hadoop's does."""
 
-    def __init__(self, tree: QueueTree, settings: Preemption, live: bool) -> None:
+    def __init__(self, tree: QueueTree, settings: Preemption, selection: Selection) -> None:
         cluster = self._cluster = tree.cluster
         self._calculator = cluster.calculator
         self._settings = settings
-        self._live = live
+        self.selection = selection
+        roots = tree.roots()
         self._leaves = _leaves_in_hash_order(tree.root)
         self._divisions = [
             Division(
-                Share(tree.root.usages[cluster.partitions[name].index], 0, live),
+                Share(roots[cluster.partitions[name].index], 0, selection),
                 cluster.calculator,
                 cluster.catalog.width,
             )
@@ -46,22 +47,21 @@ class ProportionalRound:
         self._shares: dict[QueueUsage, Share] = {
             share.usage: share for division in self._divisions for share in division.root.walk()
         }
+        self._neediest: dict[Partition, str] = {}
         dominant = isinstance(cluster.calculator, DominantCalculator)
         self._unrounded = (DominantCalculator if dominant else Calculator)(Vector(1, 1), 1)
-        budget = cluster.total.scaled(float32(settings.total_preemption_per_round))
-        self.selection = Selection(cluster, budget)
 
-    def select(self) -> Selection:
+    def select(self) -> None:
         settings = self._settings
         self._between_queues(False, settings.grace_period)
         if settings.balance_after_satisfied:
             self._between_queues(True, settings.balance_grace_period or settings.grace_period)
         if settings.intra_queue:
             self._within_queues()
-        return self.selection
 
     def _between_queues(self, balancing: bool, grace: float) -> None:
         calculator, total = self._calculator, self._cluster.total
+        self._neediest.clear()
         for division in self._divisions:
             division.run(self.selection.budget, balancing)
         leaves = [leaf for leaf in self._leaves if not self._shares[leaf.usages[0]].disabled]
@@ -71,8 +71,7 @@ class ProportionalRound:
         for container in self.selection.chosen:
             self._count_as_obtained(container)
         for leaf in leaves:
-            if self._live:
-                leaf.active.rank_outdated()
+            leaf.active.rank_outdated()
             wanted: Wanted = {}
             for usage in leaf.usages:
                 amount = self._shares[usage].to_obtain
@@ -102,23 +101,30 @@ class ProportionalRound:
         share.to_obtain = self._calculator.greater(total, share.to_obtain, ZERO)
 
     def _verdict(self, leaf: LeafQueue, wanted: Wanted, grace: float) -> Verdict:
-        """It names the leaf that is furthest below its ideal share."""
         partition = next(iter(wanted))
         share, calculator = self._shares[leaf.usage(partition)], self._calculator
-        claimant, most = leaf.lineage()[-1].path, 0.0
-        for other in self._leaves:
-            theirs = self._shares[other.usage(partition)]
-            if not theirs.pending.is_zero():
-                short = calculator.dominant_share(partition.total, theirs.ideal.minus(theirs.used))
-                if short > most:
-                    claimant, most = other.path, short
+        if partition not in self._neediest:
+            self._neediest[partition] = self._furthest_below_its_share(partition)
         resource = self._cluster.catalog.resource
         used, ideal = (resource(calculator.counted(v)) for v in (share.used, share.ideal))
         why = f"{leaf.path} uses {used}, over its ideal share of {ideal}"
-        return Verdict(claimant, why, self._cluster.now, grace)
+        return Verdict(
+            self._neediest[partition] or leaf.lineage()[-1].path, why, self._cluster.now, grace
+        )
+
+    def _furthest_below_its_share(self, partition: Partition) -> str:
+        path, most = "", 0.0
+        for leaf in self._leaves:
+            share = self._shares[leaf.usage(partition)]
+            if not share.pending.is_zero():
+                lack = share.ideal.minus(share.used)
+                short = self._calculator.dominant_share(partition.total, lack)
+                if short > most:
+                    path, most = leaf.path, short
+        return path
 
     def _take_from(self, leaf: LeafQueue, wanted: Wanted, verdict: Verdict) -> None:
-        """Guests of other partitions, then tasks, then whole gangs, and AMs last."""
+        """Guests of other partitions, then tasks, and AMs last."""
         selection, conservative = self.selection, self._settings.conservative_drf
         apps = leaf.active.everyone.items[::-1]
         for guest in self._guests(leaf, wanted):
@@ -128,9 +134,6 @@ class ProportionalRound:
         for app in apps:
             if wanted:
                 self._take_from_application(app, wanted, verdict, ams)
-        for app in apps:
-            if wanted and app.min_member:
-                self._take_gang(app, wanted, verdict)
         am_total = Vector()
         for am in ams:
             am_total.add(am.size)
@@ -173,18 +176,6 @@ class ProportionalRound:
             elif selection.is_surplus(container):
                 selection.take(container, wanted, verdict, conservative)
 
-    def _take_gang(self, app: App, wanted: Wanted, verdict: Verdict) -> None:
-        """A gang at its minimum goes whole, even if that is more than one round's budget."""
-        selection = self.selection
-        members = [c for c in app.containers if not c.is_am and c not in selection.chosen]
-        if not members or selection.is_surplus(members[0]) or any(c.protected for c in members):
-            return
-        if self._calculator.has_any(selection.budget) and any(
-            member.node.partition in wanted for member in members
-        ):
-            for member in members:
-                selection.add(member, wanted, verdict)
-
     def _within_queues(self) -> None:
         plans: dict[QueueUsage, IntraQueue] = {}
         for division in self._divisions:
@@ -192,7 +183,7 @@ class ProportionalRound:
                 leaf = share.usage.queue
                 if isinstance(leaf, LeafQueue):
                     plans[share.usage] = IntraQueue(leaf, share, self._settings, self.selection)
-                    plans[share.usage].plan(self._live)
+                    plans[share.usage].plan()
         for container in self.selection.chosen:
             if (usage := self._share_of(container).usage) in plans:
                 plans[usage].count_as_obtained(container)

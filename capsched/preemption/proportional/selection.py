@@ -10,6 +10,7 @@ from capsched.model.cluster import Cluster
 from capsched.model.java import bucket
 from capsched.model.node import Partition
 from capsched.model.vector import ZERO, Vector, from_values
+from capsched.preemption.protection import Protection
 from capsched.preemption.verdict import Verdict
 
 Wanted = dict[Partition, Vector]  # what is still to be obtained from one leaf
@@ -41,20 +42,26 @@ def reservations_in_hash_order(app: App) -> list[Allocation]:
         key=lambda r: (
             r.ask.priority,
             r.ask.number,
-            bucket(r.node.java_hash, r.ask.most_reservations),
+            bucket(r.node.java_hash, r.ask.most_reserved),
         ),
     )
 
 
 @final
 class Selection:
-    def __init__(self, cluster: Cluster, budget: Vector) -> None:
+    def __init__(self, cluster: Cluster, budget: Vector, protection: Protection) -> None:
         self._cluster = cluster
         self._calculator = cluster.calculator
+        self._protection = protection
         self.budget = budget
+        self.claimants: set[App] = set()  # for whom reclaim makes room already
         self.chosen: dict[Allocation, Verdict] = {}
         self.reservations: list[Allocation] = []  # dropped at once, without a warning
         self._members_chosen: dict[App, int] = {}
+
+    def serves(self, app: App) -> bool:
+        """Whether its demand counts. A gang's minimum is a claim instead."""
+        return app.missing_members <= 0 and app not in self.claimants
 
     def is_surplus(self, container: Allocation) -> bool:
         """Whether its gang, if it has one, stays whole without it."""
@@ -72,7 +79,7 @@ class Selection:
         amount = wanted.get(partition)
         if (
             amount is None
-            or container.protected
+            or self._protection.covers(container)
             or not calculator.fits(container.size, self.budget)
         ):
             return False
@@ -86,10 +93,10 @@ class Selection:
             total = self._cluster.total
             helps = calculator.compare(total, after.greatest(ZERO), amount.greatest(ZERO)) < 0
         if helps:
-            self.add(container, wanted, verdict)
+            self._add(container, wanted, verdict)
         return helps
 
-    def add(self, container: Allocation, wanted: Wanted, verdict: Verdict) -> None:
+    def _add(self, container: Allocation, wanted: Wanted, verdict: Verdict) -> None:
         self.chosen[container] = verdict
         self.budget = self.budget.minus(container.size)
         app, partition = container.app, container.node.partition

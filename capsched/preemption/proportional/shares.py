@@ -8,9 +8,10 @@ from typing import Final, final
 from capsched.model.calculators import Calculator, DominantCalculator
 from capsched.model.java import INT_MAX, float32, ratio32
 from capsched.model.vector import ZERO, Vector, from_values
+from capsched.preemption.proportional.selection import Selection
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.parent import ParentQueue
-from capsched.queues.usage import QueueUsage
+from capsched.queues.queue import QueueUsage
 
 _NO_GUARANTEE: Final = float(INT_MAX)
 
@@ -19,7 +20,7 @@ _NO_GUARANTEE: Final = float(INT_MAX)
 class Share:
     """One queue in one partition, as one round of the policy sees it."""
 
-    def __init__(self, usage: QueueUsage, priority: int, live: bool) -> None:
+    def __init__(self, usage: QueueUsage, priority: int, selection: Selection) -> None:
         queue, total = usage.queue, usage.partition.total
         self.usage = usage
         self.priority = priority
@@ -39,32 +40,29 @@ class Share:
         self.to_obtain = ZERO  # from it, in this round
         self.children: list[Share] = []
         if isinstance(queue, LeafQueue):
-            self._count_pending(queue, live)
+            self._count_pending(queue, selection)
         elif isinstance(queue, ParentQueue):
             for child in queue.children:
                 rank = child.config.priority if queue.inherited.respects_priority else 0
-                share = Share(child.usage(usage.partition), rank, live)
+                share = Share(child.usage(usage.partition), rank, selection)
                 self.children.append(share)
                 self.pending.add(share.pending)
                 self.unreserved_pending.add(share.unreserved_pending)
 
-    def _count_pending(self, leaf: LeafQueue, live: bool) -> None:
+    def _count_pending(self, leaf: LeafQueue, selection: Selection) -> None:
         """Demand counts only as far as each user's limit would let it be met."""
         partition = self.usage.partition
         usage = leaf.usage(partition)
         if not leaf.active.everyone.items:
             return
-        if live:
-            leaf.users.limit(usage, False)
+        leaf.users.limit(usage, False)
         if usage.wanted == 0:
             return
         wanted: dict[str, Vector] = {}
         unreserved: dict[str, Vector] = {}
         for app in leaf.active.everyone.items:
             app_usage = app.usage(partition)
-            if app_usage.wanted and (
-                app.awaits_am or app.missing_members <= 0
-            ):  # gangs make claims
+            if app_usage.wanted and selection.serves(app):
                 wanted[app.user] = wanted.get(app.user, ZERO).plus(app_usage.pending)
                 rest = app_usage.pending.minus(app_usage.reserved).greatest(ZERO)
                 unreserved[app.user] = unreserved.get(app.user, ZERO).plus(rest)

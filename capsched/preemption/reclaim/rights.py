@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from typing import cast, final
+from typing import final
 
 from capsched.config.schema import Preemption
 from capsched.model.application import App
 from capsched.model.vector import ZERO, Vector
-from capsched.preemption.reclaim.supposed import SupposedUse, over_deserved, user_usage_of
+from capsched.preemption.reclaim.supposed import ReclaimedUse
 from capsched.preemption.reclaim.victims import Victim
-from capsched.queues.parent import ParentQueue
-from capsched.queues.usage import LeafUsage, QueueUsage
-
-
-def deserves(usage: QueueUsage, size: Vector, supposed: SupposedUse) -> bool:
-    """Whether the queue is owed some of `size`, and stays within its deserved amount with it."""
-    owed = usage.calculator.counted(size).only(usage.capacity)
-    return not owed.is_zero() and over_deserved(usage, supposed.used(usage).plus(size)).is_zero()
+from capsched.queues.limits import deserves, over_deserved
+from capsched.queues.queue import LeafUsage, QueueUsage
+from capsched.queues.users import user_usage_of
 
 
 @final
@@ -24,54 +19,60 @@ class Rights:
     """Made before any of the claim's victims or members are entered in the supposed use."""
 
     def __init__(
-        self, app: App, usage: LeafUsage, size: Vector, supposed: SupposedUse, settings: Preemption
+        self, app: App, usage: LeafUsage, size: Vector, supposed: ReclaimedUse, settings: Preemption
     ) -> None:
         self._app = app
         self._usage = usage
         self._supposed = supposed
         self._between_users = settings.between_users
         self._by_priority = settings.by_priority
-        user_usage = user_usage_of(app, usage.partition.index)
-        self._share_after = self._user_share(app, supposed.user_used(user_usage).plus(size))
-        # For each leaf that may lose: its levels below the ancestor shared with the claimant
-        self.borrowers: dict[LeafUsage, list[QueueUsage]] = {}
-        self.is_deserved = deserves(usage, size, supposed)
-        own: QueueUsage = usage
-        while own.parent is not None and deserves(own, size, supposed):
-            for sibling in _children(own.parent):
-                if sibling is not own:
-                    self._find_borrowers(sibling, [])
-            own = own.parent
-        inherited = usage.queue.inherited
-        is_open = not (inherited.disable_preemption or inherited.disable_intra_queue_preemption)
-        if (
-            (self._between_users or self._by_priority)
-            and is_open
-            and usage.queue.config.reclaimable
-        ):
-            self.borrowers[usage] = []
-        self._excess_before = {
-            level: supposed.excess(level) for levels in self.borrowers.values() for level in levels
-        }
+        used = supposed.of_user(user_usage_of(app, usage.partition))
+        self._used_before = used
+        self._share_after = self._user_share(app, used.plus(size))
+        self._excess_before: dict[QueueUsage, Vector] = {}
+        self._levels: dict[QueueUsage, list[QueueUsage] | None] = {}
 
-    def _find_borrowers(self, usage: QueueUsage, above: list[QueueUsage]) -> None:
-        if not usage.queue.config.reclaimable or self._supposed.excess(usage).is_zero():
-            return
-        levels = [usage, *above]
-        if not isinstance(usage, LeafUsage):
-            for child in _children(usage):
-                self._find_borrowers(child, levels)
-        elif not usage.queue.inherited.disable_preemption:
-            self.borrowers[usage] = levels
+        self._reaches: dict[QueueUsage, bool] = {}  # whether it may take below each ancestor
+        self.is_deserved = is_owed = deserves(usage, size, supposed.of_queue(usage))
+        for ancestor in usage.path()[1:]:
+            self._reaches[ancestor] = is_owed
+            is_owed = is_owed and deserves(ancestor, size, supposed.of_queue(ancestor))
+        inherited = usage.queue.inherited
+        self.within_leaf = (
+            (self._between_users or self._by_priority)
+            and not (inherited.disable_preemption or inherited.disable_intra_queue_preemption)
+            and usage.queue.config.reclaimable
+        )
+        self._levels[usage] = [] if self.within_leaf else None
+
+    def may_take_from(self, leaf: QueueUsage) -> bool:
+        """Asked before any of its containers goes, so the answer is from before the claim."""
+        if leaf not in self._levels:
+            self._levels[leaf] = self._borrowing_levels(leaf)
+        return self._levels[leaf] is not None
+
+    def _borrowing_levels(self, leaf: QueueUsage) -> list[QueueUsage] | None:
+        """Those below the ancestor that it shares with the claimant, if each of them borrows."""
+        levels: list[QueueUsage] = []
+        for level in leaf.path():
+            if level in self._reaches:
+                is_open = self._reaches[level] and not leaf.queue.inherited.disable_preemption
+                return levels if is_open else None
+            if level not in self._excess_before:
+                self._excess_before[level] = self._supposed.excess(level)
+            if not level.queue.config.reclaimable or self._excess_before[level].is_zero():
+                break
+            levels.append(level)
+        return None
 
     def _user_share(self, app: App, used: Vector) -> float:
         usage = self._usage
-        weight = user_usage_of(app, usage.partition.index).user.weight
+        weight = user_usage_of(app, usage.partition).user.weight
         return usage.calculator.dominant_share(usage.partition.total, used) / max(weight, 1e-9)
 
     def may_go_last(self, victim: Victim) -> bool:
         """Given that it is gone in the supposed use: was it still borrowed just before it went?"""
-        levels = self.borrowers.get(victim.usage)
+        levels = self._levels[victim.usage]
         if levels is None:
             return False
         if not levels:
@@ -97,7 +98,7 @@ class Rights:
 
     def _is_borrowed(self, levels: list[QueueUsage], back: Vector, size: Vector) -> bool:
         for level in levels:
-            used = self._supposed.used(level).plus(back).plus(size)
+            used = self._supposed.of_queue(level).plus(back).plus(size)
             if over_deserved(level, used).only(size).is_zero():
                 return False
         return True
@@ -109,22 +110,36 @@ class Rights:
             return other.priority < app.priority
         if not self._between_users or other.user == app.user:
             return False
-        used = self._supposed.user_used(user_usage_of(other, self._usage.partition.index))
-        return self._user_share(other, used.plus(last)) > self._share_after
+        used = self._supposed.of_user(user_usage_of(other, self._usage.partition))
+        before = self._user_share(other, used.plus(last))
+        if before <= self._share_after:
+            return False
+        if self._user_share(other, used) > self._user_share(app, self._used_before):
+            return True
+        return self._user_share(app, self._all_wanted()) < before  # or it would be claimed back
+
+    def _all_wanted(self) -> Vector:
+        """By the claimant's user, who will also get what the victim frees beyond the claim."""
+        user = user_usage_of(self._app, self._usage.partition)
+        total = user.used.copy()
+        for group in user.groups.values():
+            for app in group.members.items:
+                total.add(app.usage(self._usage.partition).pending)
+        return total
 
     def keeps_guarantees(self, victim: Victim) -> bool:
-        for level in self.borrowers[victim.usage]:
+        for level in self._levels[victim.usage] or ():
             if not level.guarantee.is_zero():
                 guaranteed = level.guarantee.only(victim.size)
-                if not level.calculator.covers(self._supposed.used(level), guaranteed):
+                if not level.calculator.covers(self._supposed.of_queue(level), guaranteed):
                     return False
         return True
 
     def leaves_short(self, victim: Victim) -> bool:
         """Whether one of its queues is now below deserved in all that it was borrowing."""
-        for level in self.borrowers[victim.usage]:
+        for level in self._levels[victim.usage] or ():
             width = level.queue.cluster.catalog.width
-            over = self._supposed.used(level).minus(level.capacity).values(width)
+            over = self._supposed.of_queue(level).minus(level.capacity).values(width)
             borrowed = self._excess_before[level].values(width)
             if all(over[index] < 0 for index in range(width) if borrowed[index]):
                 return True
@@ -144,8 +159,3 @@ class Rights:
                 f"priority {app.priority} displaces priority {other.priority} in {app.queue.path}"
             )
         return f"user {other.user} has more than a fair share of {app.queue.path}"
-
-
-def _children(usage: QueueUsage) -> list[QueueUsage]:
-    index = usage.partition.index
-    return [child.usages[index] for child in cast(ParentQueue, usage.queue).children]

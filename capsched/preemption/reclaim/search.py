@@ -4,28 +4,34 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from capsched.allocation import gates
-from capsched.allocation.packing import Members, Placement, is_allowed, pack, total_size
-from capsched.model.application import App, Ask
+from capsched.allocation.packing import GivenRooms, is_allowed, pack
+from capsched.model.application import App, Ask, Members, Placement, total_size
+from capsched.model.assignment import Obstacle
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
 from capsched.preemption.reclaim.rights import Rights
-from capsched.preemption.reclaim.supposed import SupposedUse, user_usage_of
+from capsched.preemption.reclaim.supposed import ReclaimedUse
 from capsched.preemption.reclaim.victims import Victim, cheapest_first, surplus
-from capsched.queues.leaf import leaf_of
-from capsched.queues.usage import QueueUsage
+from capsched.queues import limits
+from capsched.queues.queue import QueueUsage
+from capsched.queues.users import user_usage_of
 
-Cost = tuple[int, int, float, float]  # AMs, queues left below deserved, work lost, size
+# AMs; queues left below deserved; the highest queue priority, then priority; work lost; size
+Cost = tuple[int, int, tuple[int, int], float, float]
+Change = tuple[Victim, int]  # taken out, or with -1 put back
 
 MOST_VICTIMS_FOR_A_MEMBER: Final = 400
 MOST_MEMBERS_REPACKED: Final = 64
+_LOWEST_RANK: Final = (-(2**40), 0)
 
 
 @final
-class Plan:
-    def __init__(self, victims: list[Victim], placement: Placement, cost: Cost) -> None:
-        self.victims = victims
-        self.placement = placement
+class Option:
+    """A way to start one member."""
+
+    def __init__(self, changes: list[Change], node: Node, cost: Cost) -> None:
+        self.changes = changes
+        self.node = node
         self.cost = cost
 
 
@@ -33,188 +39,178 @@ class Plan:
 class Search:
     """`victims` is what this claim has taken out of the supposed use so far."""
 
-    def __init__(self, app: App, members: Members, rights: Rights, supposed: SupposedUse) -> None:
+    def __init__(self, app: App, members: Members, rights: Rights, supposed: ReclaimedUse) -> None:
         self.app = app
         self.members = members
         self.rights = rights
         self.supposed = supposed
-        self.victims: list[Victim] = []
+        self.victims: dict[Victim, None] = {}
+        self.changes: list[Change] = []  # that led to them
         self.steps = 0  # left to the current exploration
-        self._leaf = leaf_of(app)
-        self._usage = self._leaf.usage(members[0][0].partition)
-        self._calculator = self._usage.calculator
-        self._user_usage = user_usage_of(app, self._usage.partition.index)
+        self.user = user_usage_of(app, members[0][0].partition)
+        self._size = total_size(members)
+        self._calculator = self.user.leaf_usage.calculator
         self._is_gang = app.missing_members > 0 and not app.awaits_am
-        self.granted = Vector()  # of this claim, already entered in the supposed use
+        self._by_app: dict[App, dict[Victim, None]] = {}
 
     # Changing the set of victims
 
-    def become(self, victims: list[Victim]) -> None:
-        """Make the supposed use show exactly these."""
-        common = 0
-        while common < min(len(victims), len(self.victims)):
-            if victims[common] is not self.victims[common]:
-                break
-            common += 1
-        for victim in self.victims[common:]:
-            self._enter(victim, -1)
-        for victim in victims[common:]:
-            self._enter(victim, 1)
-        self.victims = victims
+    def change(self, victim: Victim, sign: int) -> None:
+        self.changes.append((victim, sign))
+        self._enter(victim, sign)
+
+    def undo(self, kept: int) -> None:
+        """All but so many of the changes."""
+        while len(self.changes) > kept:
+            victim, sign = self.changes.pop()
+            self._enter(victim, -sign)
 
     def _enter(self, victim: Victim, sign: int) -> None:
+        of_app = self._by_app.setdefault(victim.app, {})
+        if sign > 0:
+            self.victims[victim] = of_app[victim] = None
+        else:
+            del self.victims[victim], of_app[victim]
+        self._suppose(victim, sign)
+
+    def _suppose(self, victim: Victim, sign: int) -> None:
         for container in victim.containers:
             self.supposed.evict(container, sign)
 
     def try_to_add(self, victim: Victim) -> bool:
         """Add it if the rules allow. A whole application replaces its single members."""
-        before, gone = self.victims, self.supposed.gone
-        if victim.usage not in self.rights.borrowers:
+        before, gone = len(self.changes), self.supposed.gone
+        if not self.rights.may_take_from(victim.usage):
             return False
         if victim.whole:
-            if any(v.app is victim.app and v.whole and v.ams >= victim.ams for v in before):
+            parts = list(self._by_app.get(victim.app, ()))
+            if any(part.whole and part.ams >= victim.ams for part in parts):
                 return False
-            self.become([other for other in before if other.app is not victim.app])
+            for part in parts:
+                self.change(part, -1)
         elif surplus(victim.app, self.supposed) <= 0:
             return False
         if not any(container in gone for container in victim.containers):
-            self.become([*self.victims, victim])
-            if self.rights.keeps_guarantees(victim) and self._has_lawful_order():
+            self.change(victim, 1)
+            if self.rights.keeps_guarantees(victim) and self._has_lawful_order(victim):
                 return True
-        self.become(before)
+        self.undo(before)
         return False
 
-    def _has_lawful_order(self) -> bool:
+    def _has_lawful_order(self, newest: Victim) -> bool:
         """Whether they can go one after another, each while its queue still borrows."""
-        newest = self.victims[-1]
         if self.rights.may_go_last(newest):
             return True
         peeled: list[Victim] = []
-        left = self.victims[:-1]
+        left = [victim for victim in self.victims if victim is not newest]
         while not self.rights.may_go_last(newest):
             last = next((victim for victim in left if self.rights.may_go_last(victim)), None)
             if last is None:
                 break
             left.remove(last)
             peeled.append(last)
-            self._enter(last, -1)
+            self._suppose(last, -1)
         lawful = self.rights.may_go_last(newest)
         for victim in peeled:
-            self._enter(victim, 1)
+            self._suppose(victim, 1)
         return lawful
 
-    def cost(self) -> Cost:
-        ams, work, share = 0, 0.0, 0.0
+    def _cost_since(self, base: int) -> Cost:
+        ams, rank, work, share = 0, _LOWEST_RANK, 0.0, 0.0
         short: dict[QueueUsage, bool] = {}
-        for victim in self.victims:
-            ams += victim.ams
-            work += victim.work
-            share += victim.share
+        for victim, sign in self.changes[base:]:
+            ams += sign * victim.ams
+            work += sign * victim.work
+            share += sign * victim.share
+            rank = max(rank, victim.rank)
             if victim.usage not in short:
                 short[victim.usage] = self.rights.leaves_short(victim)
-        return ams, sum(short.values()), round(work, 9), round(share, 9)
+        return ams, sum(short.values()), rank, round(work, 9), round(share, 9)
 
     # What is still in the way
 
-    def shortages(self, size: Vector) -> list[tuple[QueueUsage, Vector]]:
-        """By how much `size` is over each maximum, and into others' guarantees."""
-        found: list[tuple[QueueUsage, Vector]] = []
-        new = size
-        for level in self._usage.path():
-            used = self.supposed.used(level)
-            over = used.plus(size).minus(level.ceiling).only(size)
-            if level.partition.has_guarantees:
-                taken = used.plus(level.unlent_below)
-                lent = new.only(level.unlent_below)
-                over = over.greatest(taken.plus(lent).minus(level.maximum).only(lent))
-                new = new.minus(level.guarantee.minus(taken).greatest(ZERO)).greatest(ZERO)
-            if self._calculator.has_any(over):
-                found.append((level, self._calculator.counted(over.greatest(ZERO))))
-        return found
+    def obstacles(self, size: Vector) -> list[Obstacle]:
+        found = limits.queue_obstacles(self.user.leaf_usage, size, self.supposed)
+        of_user = limits.user_obstacle(self.user, size, self._is_gang, self.supposed)
+        return found if of_user is None else [*found, of_user]
 
-    def user_is_blocked(self, size: Vector) -> bool:
-        users, usage = self._leaf.users, self._usage
-        if users.unlimited:
-            return False
-        used = self.supposed.user_used(self._user_usage)
-        if self._is_gang and users.exceeds(usage, used.plus(size), gates.hard_cap(self.app, usage)):
-            return True
-        limit = self._leaf.compute_user_limit(self._user_usage.user, usage.partition)
-        return users.exceeds(usage, used.minus(self.granted), limit)
-
-    def limits_allow(self, size: Vector) -> bool:
-        return not self.shortages(size) and not self.user_is_blocked(size)
-
-    def relieves_limits(self, victim: Victim, size: Vector) -> bool:
-        own = victim.usage is self._usage and victim.app.user == self.app.user
-        if own and self.user_is_blocked(size):
-            return True
-        for level, over in self.shortages(size):
-            if not over.only(victim.size).is_zero() and level in victim.usage.path():
+    def relieves(self, victim: Victim, obstacles: list[Obstacle]) -> bool:
+        for found in obstacles:
+            if isinstance(found.pool, QueueUsage):
+                over = found.used.plus(found.needed).minus(found.limit).greatest(ZERO)
+                over = self._calculator.counted(over.only(found.needed).only(victim.size))
+                if not over.is_zero() and found.pool in victim.usage.path():
+                    return True
+            elif victim.app.owner is self.app.owner:
                 return True
         return False
 
-    def _relieves_node(self, victim: Victim, ask: Ask, node: Node) -> bool:
-        lacking = ask.size.minus(self.supposed.room(node)).greatest(ZERO).only(ask.size)
-        return not self._calculator.counted(lacking).only(victim.frees_on(node)).is_zero()
+    def _lacking(self, ask: Ask, node: Node) -> Vector:
+        lacking = ask.size.minus(self.supposed.room(node)).greatest(ZERO)
+        return self._calculator.counted(lacking.only(ask.size))
 
     # One member on one node
 
     def best_on(
-        self, ask: Ask, node: Node, options: list[Victim], best: Plan | None
-    ) -> Plan | None:
-        """A plan cheaper than `best` that starts one container of `ask` here, or else `best`."""
-        return self._explore(ask, node, options, 0, len(self.victims), best)
+        self, ask: Ask, node: Node, victims: list[Victim], best: Option | None
+    ) -> Option | None:
+        """A way cheaper than `best` to start one container of `ask` here, or else `best`."""
+        return self._explore(ask, node, victims, 0, len(self.changes), best)
 
     def _explore(
-        self, ask: Ask, node: Node, options: list[Victim], start: int, base: int, best: Plan | None
-    ) -> Plan | None:
-        if best is not None and self.cost() >= best.cost:
+        self,
+        ask: Ask,
+        node: Node,
+        victims: list[Victim],
+        start: int,
+        base: int,
+        best: Option | None,
+    ) -> Option | None:
+        cost = self._cost_since(base)
+        if best is not None and cost >= best.cost:
             return best
-        fits_node = self._calculator.covers(self.supposed.room(node), ask.size)
-        if fits_node and self.limits_allow(ask.size):
-            return Plan(self.victims, [(ask, node)], self.cost())
-        before, tried = self.victims, start
-        if len(before) - base >= MOST_VICTIMS_FOR_A_MEMBER:
+        lacking, obstacles = self._lacking(ask, node), self.obstacles(ask.size)
+        if lacking.is_zero() and not obstacles:
+            return Option(self.changes[base:], node, cost)
+        before, tried = len(self.changes), start
+        if before - base >= MOST_VICTIMS_FOR_A_MEMBER:
             return best
-        for index in range(start, len(options)):
-            victim = options[index]
+        for index in range(start, len(victims)):
+            victim = victims[index]
             if self.steps <= 0:
                 break
-            if index > tried and _alike(victim, options[tried], node):
+            if index > tried and _alike(victim, victims[tried], node):
                 continue  # it would do no better than its twin, which costs no more
-            useful = self._relieves_node(victim, ask, node) or self.relieves_limits(
-                victim, ask.size
-            )
-            if useful and self.try_to_add(victim):
+            frees = not lacking.only(victim.frees_on(node)).is_zero()
+            if (frees or self.relieves(victim, obstacles)) and self.try_to_add(victim):
                 self.steps -= 1
                 tried = index
-                best = self._explore(ask, node, options, index + 1, base, best)
-                self.become(before)
+                best = self._explore(ask, node, victims, index + 1, base, best)
+                self.undo(before)
             else:
                 tried = index + 1
         return best
 
     # The whole claim
 
-    def placement(self, nodes: list[Node], known: Placement) -> Placement | None:
+    def fits(self, placement: Placement) -> bool:
+        """Whether the claim may start there in the supposed use."""
+        if not all(node.schedulable and is_allowed(ask, node) for ask, node in placement):
+            return False
+        needs = _needs(placement)
+        return self._has_room(needs, list(needs))
+
+    def _has_room(self, needs: dict[Node, Vector], nodes: list[Node]) -> bool:
+        covers, room = self._calculator.covers, self.supposed.room
+        has_room = all(covers(room(node), needs[node]) for node in nodes if node in needs)
+        return has_room and not self.obstacles(self._size)
+
+    def repack(self, nodes: list[Node]) -> Placement | None:
         """Where the whole claim fits in the supposed use, if the limits allow it too."""
-        if not self.limits_allow(total_size(self.members)):
+        if not nodes or self.obstacles(self._size):
             return None
-        rooms = {node: self.supposed.room(node).copy() for _, node in known}
-        for ask, node in known:
-            usable = node.schedulable and is_allowed(ask, node)
-            if not (usable and self._calculator.covers(rooms[node], ask.size)):
-                break
-            rooms[node].subtract(ask.size)
-        else:
-            if known:
-                return known
-        if len(known) > MOST_MEMBERS_REPACKED:
-            return None
-        return pack(
-            self.members, {node: self.supposed.room(node) for node in nodes if node.schedulable}
-        )
+        rooms = {node: self.supposed.room(node) for node in nodes if node.schedulable}
+        return pack(self.members, GivenRooms(rooms))
 
     def could_fit_without(self, victims: list[Victim], nodes: list[Node]) -> bool:
         """Whether the claim would fit if all of these went, lawfully or not."""
@@ -222,45 +218,59 @@ class Search:
         containers = dict.fromkeys([c for v in victims for c in v.containers if c not in gone])
         for container in containers:
             self.supposed.evict(container, 1)
-        fits = self.placement(nodes, []) is not None
+        rooms = {node: self.supposed.room(node) for node in nodes if node.schedulable}
+        fits = pack(self.members, GivenRooms(rooms)) is not None
         for container in containers:
             self.supposed.evict(container, -1)
         return fits
 
-    def exhaustive(self, options: list[Victim], nodes: list[Node], start: int) -> Placement | None:
+    def exhaustive(self, victims: list[Victim], nodes: list[Node], start: int) -> Placement | None:
         """Any lawful set that makes room. On success it stays in the supposed use."""
-        placement = self.placement(nodes, [])
-        before = self.victims
-        for index in range(start, len(options)):
+        placement, before = self.repack(nodes), len(self.changes)
+        for index in range(start, len(victims)):
             if placement is not None or self.steps <= 0:
                 break
-            if self.try_to_add(options[index]):
+            if self.try_to_add(victims[index]):
                 self.steps -= 1
-                placement = self.exhaustive(options, nodes, index + 1)
+                placement = self.exhaustive(victims, nodes, index + 1)
                 if placement is None:
-                    self.become(before)
+                    self.undo(before)
         return placement
 
-    def trim(self, nodes: list[Node], placement: Placement, singles: list[Victim]) -> Placement:
+    def trim(
+        self, nodes: list[Node], placement: Placement, parts: dict[App, list[Victim]]
+    ) -> Placement:
         """Reprieve each victim without which the claim still fits, dearest first.
 
-        A whole application gives way to those of its `singles` that do as well.
+        A whole application gives way to those of its `parts` that do as well.
         """
-        for victim in sorted(self.victims, key=cheapest_first, reverse=True):
-            before = self.victims
-            self.become([other for other in before if other is not victim])
-            smaller = self.placement(nodes, placement)
-            parts = [v for v in singles if victim.whole and v.app is victim.app and v is not victim]
-            if smaller is None and parts:
-                self.steps = len(parts) + 50
-                smaller = self.exhaustive(parts[:MOST_MEMBERS_REPACKED], nodes, 0)
-                if smaller is not None:
-                    return self.trim(nodes, smaller, [v for v in singles if v is not victim])
+        nodes = nodes if len(placement) <= MOST_MEMBERS_REPACKED else []
+        doubtful, needs = sorted(self.victims, key=cheapest_first), _needs(placement)
+        while doubtful:
+            victim, before = doubtful.pop(), len(self.changes)
+            self.change(victim, -1)
+            if self._has_room(needs, [container.node for container in victim.containers]):
+                continue
+            smaller = self.repack(nodes)
+            if smaller is None and victim.whole and nodes:
+                lesser = [v for v in parts[victim.app] if not v.whole or v.ams < victim.ams]
+                self.steps = len(lesser) + 50
+                smaller = self.exhaustive(lesser[:MOST_MEMBERS_REPACKED], nodes, 0)
             if smaller is None:
-                self.become(before)
+                self.undo(before)
             else:
-                placement = smaller
+                doubtful += (
+                    sorted(self._by_app[victim.app], key=cheapest_first) if victim.whole else []
+                )
+                placement, needs = smaller, _needs(smaller)
         return placement
+
+
+def _needs(placement: Placement) -> dict[Node, Vector]:
+    needs: dict[Node, Vector] = {}
+    for ask, node in placement:
+        needs[node] = needs.get(node, ZERO).plus(ask.size)
+    return needs
 
 
 def _alike(victim: Victim, twin: Victim, node: Node) -> bool:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from itertools import combinations, islice
-from typing import Final, final
+from typing import Final, cast, final
 
 from capsched.model.application import Allocation, App
 from capsched.model.node import Node
+from capsched.model.shape import Shape
 from capsched.model.vector import ZERO, Vector
-from capsched.preemption.reclaim.supposed import SupposedUse
-from capsched.queues.usage import LeafUsage
+from capsched.preemption.protection import Protection
+from capsched.preemption.reclaim.supposed import ReclaimedUse
+from capsched.queues.leaf import LeafQueue
+from capsched.queues.queue import LeafUsage
 
 MOST_ORDERS: Final = 32  # of an elastic gang's members, tried for one that may go whole
 
@@ -31,13 +34,16 @@ class Victim:
         self.whole = whole
         self.first = first
         self.spare = 0  # of a whole gang: how many go one by one, before the rest go together
+        self.rank = (usage.queue.config.priority, self.app.priority)
         self.ams = 0
         self.size = Vector()
+        self._by_node: dict[Node, list[Allocation]] = {}
         self.share = 0.0
         self.work = 0.0  # lost by evicting it: dominant share × seconds run
         for container in containers:
             share = usage.calculator.ratio(container.size, container.node.partition.total)
             self.ams += container.is_am
+            self._by_node.setdefault(container.node, []).append(container)
             self.share += share
             self.work += share * (now - container.started)
             if container.node.partition is usage.partition:
@@ -60,7 +66,7 @@ class Victim:
         return orders
 
     def on(self, node: Node) -> list[Allocation]:
-        return [container for container in self.containers if container.node is node]
+        return self._by_node.get(node, [])
 
     def frees_on(self, node: Node) -> Vector:
         if self.whole:
@@ -68,24 +74,27 @@ class Victim:
         return self.size if self.containers[0].node is node else ZERO
 
 
-def cheapest_first(victim: Victim) -> tuple[int, bool, float, int, int, int]:
-    priority = victim.usage.queue.config.priority
-    newest = -victim.containers[0].number
-    return victim.ams, victim.whole, victim.work, priority, victim.app.priority, newest
+def cheapest_first(victim: Victim) -> tuple[int, int, int, bool, float, int]:
+    queue, own = victim.rank
+    return victim.ams, queue, own, victim.whole, victim.work, -victim.containers[0].number
 
 
-def surplus(app: App, supposed: SupposedUse) -> int:
+def surplus(app: App, supposed: ReclaimedUse) -> int:
     """How many of its tasks may go one by one."""
     left = app.running - supposed.members_gone.get(app, 0)
     return min(left, left + app.members_done - app.min_member)
 
 
 def victims_of(
-    app: App, usage: LeafUsage, supposed: SupposedUse, now: float, among: Collection[Allocation]
+    app: App,
+    usage: LeafUsage,
+    supposed: ReclaimedUse,
+    protection: Protection,
+    among: Collection[Allocation],
 ) -> list[Victim]:
     """What the application could lose in this partition, of the containers `among`."""
-    spare = surplus(app, supposed)
-    free = [c for c in among if c.app is app and c.running and not c.protected]
+    spare, now = surplus(app, supposed), protection.now
+    free = [c for c in among if c.app is app and c.running and not protection.covers(c)]
     free = [c for c in free if c not in supposed.gone]
     tasks = [c for c in free if not c.is_am]
     here = [c for c in tasks if c.node.partition is usage.partition]
@@ -109,14 +118,18 @@ def _total(containers: list[Allocation]) -> Vector:
 
 @final
 class Stock:
-    """One leaf's possible victims, cheapest first, and the same by node."""
+    """The possible victims in some leaves, cheapest first, and the same by node."""
 
     def __init__(
-        self, usage: LeafUsage, apps: list[App], supposed: SupposedUse, now: float
+        self, leaves: list[LeafUsage], supposed: ReclaimedUse, protection: Protection
     ) -> None:
-        self.victims: list[Victim] = []
-        for app in apps:
-            self.victims += victims_of(app, usage, supposed, now, app.containers)
+        self.by_app = {
+            app: victims_of(app, usage, supposed, protection, app.containers)
+            for usage in leaves
+            for app in cast(LeafQueue, usage.queue).members
+            if app.containers
+        }
+        self.victims = [victim for victims in self.by_app.values() for victim in victims]
         self.victims.sort(key=cheapest_first)
         self.by_node: dict[Node, list[Victim]] = {}
         for victim in self.victims:
@@ -124,6 +137,13 @@ class Stock:
                 on_node = self.by_node.setdefault(container.node, [])
                 if not on_node or on_node[-1] is not victim:
                     on_node.append(victim)
+        self._promising: dict[Shape, dict[Node, None]] = {}
 
-    def of(self, app: App) -> list[Victim]:
-        return [victim for victim in self.victims if victim.app is app]
+    def promising(self, shape: Shape) -> dict[Node, None]:
+        """The nodes where that size may yet be made to fit. The caller strikes out the others."""
+        if shape not in self._promising:
+            self._promising[shape] = dict.fromkeys(self.by_node)
+        return self._promising[shape]
+
+    def reconsider_nodes(self) -> None:
+        self._promising.clear()

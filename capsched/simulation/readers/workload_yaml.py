@@ -11,6 +11,7 @@ from capsched.config.files import refusal
 from capsched.config.yaml_source import parse_documents
 from capsched.model.errors import Problem, Source
 from capsched.model.java import INT_MAX
+from capsched.model.quantity import format_time
 from capsched.model.resource import Resource
 from capsched.simulation.readers.fields import (
     Fields,
@@ -22,7 +23,7 @@ from capsched.simulation.readers.fields import (
     suggestion,
     whole_number,
 )
-from capsched.simulation.times import format_time, parse_time
+from capsched.simulation.times import parse_time
 from capsched.simulation.workload import (
     DEFAULT_RACK,
     DEFAULT_USER,

@@ -1,0 +1,122 @@
+"""One attempt to start, and the room that reservations leave it."""
+
+from __future__ import annotations
+
+import math
+from typing import final
+
+from capsched.allocation.reservation import (
+    AMS,
+    BORROWING,
+    DESERVED,
+    GUEST,
+    UNRESERVED,
+    Reservation,
+    Standing,
+)
+from capsched.allocation.reservations import Reservations
+from capsched.model.application import Members, by_partition
+from capsched.model.node import Node
+from capsched.model.vector import ZERO, Vector
+from capsched.queues.limits import Use, deserves
+from capsched.queues.queue import QueueUsage
+from capsched.queues.users import UserUsage, user_usage_of
+
+
+def right_of(members: Members) -> int:
+    ask = members[0][0]
+    usage = user_usage_of(ask.app, ask.partition).leaf_usage
+    size = by_partition(members)[ask.partition]
+    return DESERVED if deserves(usage, size, usage.used) else BORROWING
+
+
+@final
+class Candidate(Use):
+    """Containers that would start now and end at `ends`, and live use as it bears on them.
+
+    It notes the reservations in its way, which give the reason and the time to try again.
+    """
+
+    def __init__(self, reservations: Reservations, members: Members, ends: float) -> None:
+        self._reservations = reservations
+        self.members = members
+        self.ask = members[0][0]
+        self.app = self.ask.app
+        self.ends = ends
+        self.own = reservations.for_ask(self.ask)
+        self.is_guest = False
+        self._standing: Standing | None = None
+
+        self.keeper: Reservation | None = None  # the last that kept something from it
+        self.lent_until = -math.inf  # by when it would have had to end, at the latest
+        self.changes_at = math.inf  # when a reservation that it outlasts is expected to start
+
+    def standing(self) -> Standing:
+        if self.own is not None:
+            return self.own
+        if self._standing is None:
+            right = GUEST if self.is_guest else right_of(self.members)
+            self._standing = Standing(self.ask, right, UNRESERVED)
+        return self._standing
+
+    def respects(self, reservation: Reservation) -> bool:
+        if reservation.ask is self.ask:
+            return False
+        am = self.app.am_container
+        if am is not None and am in reservation.awaited:
+            return False  # it waits for this application to finish
+        return not self.standing().outranks(reservation)
+
+    def of_queue(self, usage: QueueUsage) -> Vector:
+        """Its application's reserved containers can be traded for it."""
+        if not self.app.reserved_containers:
+            return usage.used
+        return usage.used.minus(self.app.usage(usage.partition).reserved)
+
+    def of_user(self, usage: UserUsage) -> Vector:
+        if not self.app.reserved_containers:
+            return usage.used
+        return usage.used.minus(self.app.usage(usage.leaf_usage.partition).reserved)
+
+    def room(self, node: Node) -> Vector:
+        return node.free.minus(self.kept(node)) if node.is_kept else node.free
+
+    def kept(self, pool: object) -> Vector:
+        """What those whom it would outlast need beyond what is expected to end in time."""
+        entries, total = self._reservations.by_pool.get(pool), ZERO
+        if entries is None:
+            return total
+        for kept in entries:
+            reservation = kept.reservation
+            if reservation.waits_for == AMS:
+                continue
+            short = kept.short()
+            horizon = self._reservations.horizon(reservation)
+            if self.ends > horizon and short.has_any() and self.respects(reservation):
+                total = total.plus(short)
+                self.keeper = reservation
+                if reservation.lends:
+                    self.lent_until = max(self.lent_until, horizon)
+                    self.changes_at = min(self.changes_at, reservation.start)
+        return total
+
+    def needed(self, pool: object, of_ams: bool) -> Vector:
+        """All that those ahead of it need, among those who wait for AMs or among the others."""
+        total = ZERO
+        for kept in self._reservations.by_pool.get(pool, ()):
+            reservation = kept.reservation
+            if (reservation.waits_for == AMS) == of_ams and self.respects(reservation):
+                total = total.plus(kept.need)
+                self.keeper = reservation
+        return total
+
+    def may_borrow(self) -> bool:
+        """Whether some kept room may be its own, or lent to it."""
+        return self.own is not None or self.ends <= self._reservations.latest_start
+
+    def borrows(self, node: Node) -> bool:
+        reservations = self._reservations
+        return any(
+            kept.reservation.ask is self.ask or self.ends <= reservations.horizon(kept.reservation)
+            for kept in reservations.by_pool[node]
+        )

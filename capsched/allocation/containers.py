@@ -1,0 +1,255 @@
+"""An application's turn, the last step of the walk: start, reserve or skip.
+
+One container and a gang's minimum take the same path. They are checked against the limits, then
+given nodes; and if either fails, the first in its leaf's line reserves. Nothing here changes state.
+"""
+
+from __future__ import annotations
+
+import math
+
+from capsched.allocation import prospects
+from capsched.allocation.candidate import Candidate, right_of
+from capsched.allocation.ledger import Ledger
+from capsched.allocation.planner import Planner
+from capsched.allocation.reservation import AMS, OVERDUE, TASKS, Plan, Reservation, Reserve
+from capsched.allocation.selector import NodeSelector, select_nodes
+from capsched.config.schema import SchedulerConfig
+from capsched.model.application import App, Ask, Members, total_size
+from capsched.model.assignment import Assignment, Obstacle, Offer, Skip, Start
+from capsched.model.calculators import Calculator
+from capsched.model.expected import expected_run_time
+from capsched.model.node import KEPT, OPEN, Partition
+from capsched.model.vector import ZERO, Vector
+from capsched.queues import limits
+from capsched.queues.users import user_usage_of
+
+
+class ContainerAllocator(Offer):
+    """An offer of all the nodes of a partition."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        config: SchedulerConfig,
+        partition: Partition,
+        borrowing: bool,
+        calculator: Calculator,
+    ) -> None:
+        super().__init__(partition, borrowing, calculator)
+        self.ledger = ledger
+        self.cluster = ledger.cluster
+        self.config = config
+        self.must_reserve = False  # even if nothing smaller is asked for
+        self.changes_at = math.inf  # when work that a reservation turned away may fare better
+        self._selector: NodeSelector | None = None
+
+    def begin_epoch(self) -> None:
+        """Room may have grown, so what was learnt of it no longer holds."""
+        self.epoch, self._selector = self.cluster.serial(), None
+
+    def selector(self) -> NodeSelector:
+        if self._selector is None:
+            spreads = self.config.conventions.spreads_containers
+            self._selector = NodeSelector(self.cluster, self.partition, spreads)
+        return self._selector
+
+    def assign(self, app: App, headroom: Vector, excess: Vector) -> Assignment:
+        app.offered = True
+        if app.awaits_am or app.missing_members > 0:
+            # Neither may run as a guest, where it would soon be preempted.
+            members = [] if self.borrowing else next_members(app)
+            return self._assign(members) if members else Skip(None, -math.inf)
+        asked = self.cluster.default_partition if self.borrowing else self.partition
+        assignment: Assignment | None = None
+        for ask in app.asks:
+            if ask.partition is asked and (assignment is None or isinstance(assignment, Skip)):
+                assignment = self._assign([(ask, 1)])
+        return assignment or Skip(None)
+
+    def _assign(self, members: Members) -> Assignment:
+        candidate = self.candidate(members)
+        assignment = self.try_to_start(candidate)
+        if not isinstance(assignment, Skip) or assignment.obstacle is None or self.borrowing:
+            return assignment
+        if self.cluster.now < candidate.changes_at and candidate.ends != math.inf:
+            self.changes_at = min(self.changes_at, candidate.changes_at)
+        return self._reserve(candidate) or assignment
+
+    def _reservation_of(self, app: App) -> Reservation | None:
+        usage = user_usage_of(app, self.partition).leaf_usage
+        reservation = self.ledger.reservations.in_leaf(usage, TASKS)
+        return reservation if reservation is not None and reservation.app is app else None
+
+    def is_kept_for(self, app: App) -> bool:
+        return app.has_reservation and not self.borrowing and self._reservation_of(app) is not None
+
+    def lends_for(self, first: App, size: Vector) -> float:
+        partition, reservation = self.partition, self._reservation_of(first)
+        if reservation is None or partition.next_with_room(OPEN, size, 0) is not None:
+            return math.inf
+        node, longest = partition.next_with_room(KEPT, size, 0), -math.inf
+        while node is not None:
+            kept = reservation.nodes.get(node)
+            if kept is None or partition.calculator.covers(node.free.minus(kept.short()), size):
+                return math.inf
+            longest = self.ledger.reservations.horizon(reservation) - self.cluster.now
+            node = partition.next_with_room(KEPT, size, node.slot + 1)
+        if longest != -math.inf and reservation.start > self.cluster.now:
+            self.changes_at = min(self.changes_at, reservation.start)
+        return longest
+
+    # Starting
+
+    def candidate(self, members: Members) -> Candidate:
+        """Only tasks are expected to end, so an AM is only together with them."""
+        cluster, run_time = self.cluster, -math.inf
+        for ask, _ in members:
+            if ask is not ask.app.am:
+                run_time = max(run_time, expected_run_time(ask, cluster.history))
+        ends = math.inf if run_time < 0.0 else cluster.now + run_time
+        candidate = Candidate(self.ledger.reservations, members, ends)
+        candidate.is_guest = self.borrowing
+        return candidate
+
+    def try_to_start(self, candidate: Candidate) -> Start | Skip:
+        outcome = self._place(candidate)
+        if candidate.ask is candidate.app.am:
+            outcome = self._mind_the_tasks(candidate, outcome)
+        if isinstance(outcome, Obstacle):
+            if candidate.keeper is not None:
+                outcome.kept_for, outcome.kept_until = candidate.keeper.app, candidate.keeper.start
+            return Skip(outcome, candidate.lent_until - self.cluster.now)
+        return outcome
+
+    def _place(self, candidate: Candidate) -> Start | Skip | Obstacle:
+        app, members = candidate.app, candidate.members
+        obstacle = None if self.borrowing else limits.first_obstacle(app, members, candidate)
+        candidate.keeper = None
+        if obstacle is not None:
+            candidate.kept(obstacle.pool)  # which notes for whom
+            return obstacle
+        if len(members) == 1 and (app.awaits_am or app.missing_members <= 0):
+            found = self.select_node(candidate)
+        else:
+            placement = select_nodes(candidate)
+            found = None if placement is None else Start(placement)
+        usage = user_usage_of(app, candidate.ask.partition).leaf_usage
+        return found or limits.no_room(usage, "room", total_size(members))
+
+    def select_node(self, candidate: Candidate) -> Start | Skip | None:
+        """None if no node has room for the container."""
+        return self.selector().select(candidate)
+
+    def _mind_the_tasks(
+        self, am: Candidate, outcome: Start | Skip | Obstacle
+    ) -> Start | Skip | Obstacle:
+        """An AM starts only where its first tasks can follow, or on lent room together with all."""
+        app = am.app
+        if isinstance(outcome, Start):
+            tasks = app.next_tasks()
+            if prospects.leaves_room(am, outcome.placement[0][1], tasks):
+                return outcome
+            outcome = self._am_elsewhere(am, outcome, first_tasks(app))
+        if isinstance(outcome, Obstacle) and am.lent_until > self.cluster.now and app.next_tasks():
+            whole = self.candidate(app.with_am([(ask, ask.count) for ask in app.task_asks()]))
+            together = self._place(whole) if whole.ends <= am.lent_until else None
+            if isinstance(together, Start):
+                return together
+            self.changes_at = min(self.changes_at, am.changes_at)
+        return outcome
+
+    def _am_elsewhere(self, am: Candidate, chosen: Start, tasks: Members) -> Start | Obstacle:
+        members = am.app.with_am(tasks)
+        later = prospects.beside_ams(am, members)
+        if isinstance(later, Obstacle):
+            return later
+        now = select_nodes(Candidate(self.ledger.reservations, members, math.inf)) or []
+        for ask, node in (*chosen.placement, *now, *later):
+            is_free = ask is am.ask and self.selector().suits(am, node)
+            if is_free and prospects.leaves_room(am, node, tasks):
+                return Start([(ask, node)])
+        usage = user_usage_of(am.app, am.ask.partition).leaf_usage
+        return limits.no_room(usage, "ams", total_size(members))
+
+    # Reserving
+
+    def _reserve(self, candidate: Candidate) -> Reserve | None:
+        """For the first in line that only running work keeps from starting."""
+        app, members, own = candidate.app, candidate.members, candidate.own
+        if (own is not None and own.waits_for != AMS) or not self._could_be_passed(candidate):
+            return None
+        is_first = self._is_first(candidate, TASKS)
+        if not is_first and (own is not None or not self._may_wait_for_ams(candidate)):
+            return None
+        if app.awaits_am:
+            members = app.with_am(first_tasks(app))
+        if not isinstance(prospects.beside_ams(candidate, members), Obstacle):
+            return self._reserve_after_tasks(candidate, members) if is_first else None
+        if own is not None or not self._may_wait_for_ams(candidate):
+            return None
+        placement = prospects.on_empty_nodes(app, members)
+        if isinstance(placement, Obstacle):
+            return None
+        return Reserve(self._reservation(members, AMS), Plan(placement, [], math.inf))
+
+    def _could_be_passed(self, candidate: Candidate) -> bool:
+        """Where all ask for one container of one size, the order of the walk is enough."""
+        app = candidate.app
+        if self.must_reserve or app.missing_members > 0 or app.awaits_am:
+            return True
+        return len(candidate.ask.partition.shapes) > 1
+
+    def _is_first(self, candidate: Candidate, waits_for: int) -> bool:
+        standing = candidate.standing()
+        holder = self.ledger.reservations.in_leaf(standing.usage, waits_for)
+        return holder is None or standing.outranks(holder)
+
+    def _may_wait_for_ams(self, candidate: Candidate) -> bool:
+        return self.ledger.lasting_ams > 0 and self._is_first(candidate, AMS)
+
+    def _reserve_after_tasks(self, candidate: Candidate, members: Members) -> Reserve:
+        count = self._worth_keeping(candidate.ask)
+        if count > 1:
+            reserve = self._planned(candidate, [(candidate.ask, count)])
+            if reserve.plan is not None:
+                return reserve
+        return self._planned(candidate, members)
+
+    def _planned(self, candidate: Candidate, members: Members) -> Reserve:
+        reservation = self._reservation(members, TASKS)
+        planning = Candidate(self.ledger.reservations, members, math.inf)
+        planning.own = reservation
+        return Reserve(
+            reservation, Planner(self.ledger, planning, members, reservation.lends).plan()
+        )
+
+    def _worth_keeping(self, ask: Ask) -> int:
+        """Without backfill a request reserves several at once, as in Hadoop, within its rights."""
+        app = ask.app
+        if self.config.backfill or app.awaits_am or app.missing_members > 0:
+            return 1
+        user = user_usage_of(app, ask.partition)
+        usage = user.leaf_usage
+        left = usage.capacity.minus(usage.used).least(user.limit().minus(user.used))
+        return usage.calculator.how_many(left.greatest(ZERO), ask.size, ask.count)
+
+    def _reservation(self, members: Members, waits_for: int) -> Reservation:
+        lends = self.config.backfill and waits_for == TASKS
+        reservation = Reservation(members, waits_for, right_of(members), lends)
+        if reservation.older_tasks == 0:
+            reservation.right = min(reservation.right, OVERDUE)
+        return reservation
+
+
+def next_members(app: App) -> Members:
+    """What the application would start next: its AM, its gang or one task."""
+    return app.with_am([]) or app.next_tasks()
+
+
+def first_tasks(app: App) -> Members:
+    """Those that must be able to follow its AM. One that can never run holds no AM back."""
+    tasks = app.next_tasks()
+    if not tasks or app.missing_members > 0:
+        return tasks
+    return [] if isinstance(prospects.on_empty_nodes(app, app.with_am(tasks)), Obstacle) else tasks

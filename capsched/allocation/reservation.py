@@ -1,0 +1,122 @@
+"""Room kept for a request that cannot start yet, and who must respect it.
+
+A large container, a gang and a claim of reclaim all wait this way. A reservation keeps its need in
+each pool that it depends on: its nodes, and the maximums and the user's cap above it. It closes no
+node and counts as nobody's use.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Final, final
+
+from capsched.model.application import Allocation, Ask, Members, Placement
+from capsched.model.assignment import Assignment
+from capsched.model.node import Node
+from capsched.model.state import State
+from capsched.model.vector import ZERO, Vector
+from capsched.queues.queue import LeafUsage
+from capsched.queues.users import user_usage_of
+
+# What a reservation waits for
+TASKS: Final = 0  # to end. A leaf has one of these at a time, for the first in line
+AMS: Final = 1  # to end. It keeps out only new AMs, for the old ones need their tasks to run
+VICTIMS: Final = 2  # to be evicted: a claim
+
+# The rights of a request against those of other leaves, the best first
+CLAIM: Final = 0
+DESERVED: Final = 1  # its leaf stays within its deserved amount
+OVERDUE: Final = 2  # it borrows, and all that its leaf ran when it reserved has ended
+BORROWING: Final = 3
+GUEST: Final = 4  # of another partition
+
+UNRESERVED: Final = 2**60  # later than any reservation's number
+
+
+class Standing(State):
+    """Where a request stands among those that want the same room."""
+
+    def __init__(self, ask: Ask, right: int, number: int) -> None:
+        self.ask = ask
+        self.app = ask.app
+        self.usage: LeafUsage = user_usage_of(ask.app, ask.partition).leaf_usage
+        self.right = right
+        self.number = number
+
+    def outranks(self, other: Standing) -> bool:
+        """A claim; else its leaf's order; else the better right; else the earlier reservation."""
+        if CLAIM not in (self.right, other.right) and self.usage is other.usage:
+            if self.app is other.app:
+                return self.ask.precedes(other.ask)
+            return self.app.precedes(other.app)
+        if self.right != other.right:
+            return self.right < other.right
+        if self.right == BORROWING:  # or reserving would win a queue more than its share
+            return self.usage.is_served_before(other.usage)
+        return self.number < other.number
+
+
+@final
+class Kept(State):
+    """What one reservation needs of one pool, and how much there is expected to end in time."""
+
+    def __init__(self, reservation: Reservation) -> None:
+        self.reservation = reservation
+        self.need = Vector()
+        self.ending = Vector()
+
+    def short(self) -> Vector:
+        """What must stay free now. One that lends counts on what ends in time."""
+        return self.need.minus(self.ending).greatest(ZERO) if self.reservation.lends else self.need
+
+
+@final
+class Reservation(Standing):
+    """Each of its pools has enough once the `awaited` containers have ended.
+
+    It has no pools while earlier reservations leave it no room, but it keeps its place.
+    """
+
+    def __init__(self, members: Members, waits_for: int, right: int, lends: bool) -> None:
+        super().__init__(members[0][0], right, UNRESERVED)
+        self.members = members
+        self.waits_for = waits_for
+        self.lends = lends
+        self.placement: Placement = []
+        self.nodes: dict[Node, Kept] = {}
+        self.limits: dict[object, Kept] = {}  # by the usage of a queue or a user
+        self.awaited: dict[Allocation, None] = {}
+        self.start = math.inf  # expected
+        self.due = math.inf  # the earliest that has been expected
+        self.is_overtaken = False  # by a better right, so that its pools may not have enough
+        self.reviewed_at = -1
+        self.older_tasks = self.usage.tasks
+
+
+@final
+class Plan:
+    """Where a request fits at `start`, once `ending` have ended."""
+
+    def __init__(self, placement: Placement, ending: list[Allocation], start: float) -> None:
+        self.placement = placement
+        self.ending = ending
+        self.start = start
+
+
+@final
+class Reserve(Assignment):
+    """Keep room for a request."""
+
+    def __init__(self, reservation: Reservation, plan: Plan | None) -> None:
+        self.reservation = reservation
+        self.plan = plan
+
+
+@final
+class ReserveContainer(Assignment):
+    """Hadoop's way, on a heartbeat: close the node, and charge the queue and the user at once."""
+
+    def __init__(self, ask: Ask, node: Node, locality: int) -> None:
+        self.ask = ask
+        self.node = node
+        self.locality = locality

@@ -1,0 +1,302 @@
+"""All reservations, kept true as containers start and end.
+
+With backfill, a reservation lends its room to what is expected to end before it starts. Estimates
+can be wrong for ever, so trust in them runs out: the longer it is overdue, the less it lends and
+the more another place must gain. In the end it waits only for containers that are running already.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import final
+
+from capsched.allocation.reservation import (
+    OVERDUE,
+    TASKS,
+    VICTIMS,
+    Kept,
+    Plan,
+    Reservation,
+)
+from capsched.model.application import Allocation, App, Ask, Placement, by_partition
+from capsched.model.cluster import Cluster
+from capsched.model.node import Node
+from capsched.model.state import State
+from capsched.queues.leaf import leaf_of
+from capsched.queues.queue import LeafUsage, QueueUsage
+from capsched.queues.users import user_usage_of
+
+
+@final
+class Reservations(State):
+    """By pool, by application and by leaf. Only the ledger and the review change them."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.all: dict[Reservation, None] = {}
+        self.claims: dict[Reservation, None] = {}  # oldest first
+        self.by_pool: dict[object, list[Kept]] = {}
+        self.changes = 0  # rises with whatever could move an expected start
+        self.latest_start = -math.inf  # of those that lend; it may be too late
+        self._by_app: dict[App, dict[Reservation, None]] = {}
+        self._by_leaf: list[dict[LeafUsage, Reservation]] = [{}, {}]  # by what they wait for
+        self.stalled_at = -1.0  # when a task last ended at the instant of its start
+
+    def of(self, app: App) -> list[Reservation]:
+        return list(self._by_app.get(app, ()))
+
+    def for_ask(self, ask: Ask) -> Reservation | None:
+        if ask.app.has_reservation:
+            for reservation in self._by_app[ask.app]:
+                if reservation.ask is ask:
+                    return reservation
+        return None
+
+    def in_leaf(self, usage: LeafUsage, waits_for: int) -> Reservation | None:
+        return self._by_leaf[waits_for].get(usage)
+
+    def doubt(self, reservation: Reservation) -> float:
+        """Half the time that it is overdue. If tasks end and the clock does not move, no end."""
+        now = self.cluster.now
+        return math.inf if now == self.stalled_at else max(now - reservation.due, 0.0) / 2.0
+
+    def horizon(self, reservation: Reservation) -> float:
+        """By when a container must be expected to end to borrow its room."""
+        return reservation.start - self.doubt(reservation) if reservation.lends else -math.inf
+
+    # Making and dropping
+
+    def add(self, reservation: Reservation) -> None:
+        """It takes the place of a later one in its leaf, and of a lesser one for its request."""
+        app, waits_for = reservation.app, reservation.waits_for
+        own = self.for_ask(reservation.ask)
+        if own is not None and own.waits_for != VICTIMS:
+            self.drop(own)
+        if waits_for == VICTIMS:
+            self.claims[reservation] = None
+        else:
+            later = self.in_leaf(reservation.usage, waits_for)
+            if later is not None:
+                self.drop(later)
+            self._by_leaf[waits_for][reservation.usage] = reservation
+        reservation.number = self.cluster.serial()
+        self.all[reservation] = None
+        self._by_app.setdefault(app, {})[reservation] = None
+        app.has_reservation = True
+        leaf_of(app).active.regroup(app)
+
+    def drop(self, reservation: Reservation) -> None:
+        if reservation not in self.all:
+            return
+        app = reservation.app
+        self.place(reservation, None)
+        del self.all[reservation], self._by_app[app][reservation]
+        if reservation.waits_for == VICTIMS:
+            del self.claims[reservation]
+        else:
+            del self._by_leaf[reservation.waits_for][reservation.usage]
+        if not self._by_app[app]:
+            del self._by_app[app]
+            app.has_reservation = False
+            leaf_of(app).active.regroup(app)
+        if not self.all:
+            self.latest_start = -math.inf
+        self.changes += 1
+        self.cluster.version += 1
+
+    def drop_all(self, app: App | None) -> None:
+        """Those of one application, or all."""
+        for reservation in list(self.all) if app is None else self.of(app):
+            self.drop(reservation)
+
+    def leave(self, node: Node) -> None:
+        """The node has changed or gone, so those who counted on it must look again."""
+        for kept in list(self.by_pool.get(node, ())):
+            if kept.reservation.waits_for == VICTIMS:
+                self.drop(kept.reservation)
+            else:
+                self.place(kept.reservation, None)
+
+    def drop_unwanted(self, app: App) -> None:
+        """Keep no more than the application now asks for."""
+        for reservation in self.of(app):
+            ask, members = reservation.ask, reservation.members
+            if app.awaits_am or app.missing_members > 0:
+                if members not in (app.with_am(app.next_tasks()), app.with_am([])):
+                    self.drop(reservation)
+            elif len(members) > 1 or ask.count == 0:
+                self.drop(reservation)
+            else:
+                for _ in range(members[0][1] - ask.count):
+                    self._shrink(reservation, None)
+
+    def serve(self, placement: Placement) -> None:
+        """These are about to start, so what was kept for them is no longer needed."""
+        for ask in dict.fromkeys([ask for ask, _ in placement]):
+            reservation, node = self.for_ask(ask), placement[0][1]
+            for kept in self.by_pool.get(node, ()):
+                if kept.reservation.ask is ask:
+                    reservation = kept.reservation
+            if reservation is None:
+                continue
+            if (
+                len(placement) == 1
+                and len(reservation.members) == 1
+                and reservation.members[0][1] > 1
+            ):
+                self._shrink(reservation, node)
+                continue
+            for _, used in placement:  # these are not given up, so no event says that they are
+                if used in reservation.nodes:
+                    self._unlist(used, reservation.nodes.pop(used))
+            self.drop(reservation)
+
+    def _shrink(self, reservation: Reservation, used: Node | None) -> None:
+        ask, count = reservation.members[0]
+        reservation.members, reservation.placement = [(ask, count - 1)], []
+        if not reservation.nodes:
+            return
+        node = used if used is not None and used in reservation.nodes else None
+        node = node or next(reversed(reservation.nodes))
+        for kept in (reservation.nodes[node], *reservation.limits.values()):
+            kept.need.subtract(ask.size)
+        if not reservation.nodes[node].need.has_any():
+            self._unlist(node, reservation.nodes.pop(node))
+            if node is not used:
+                self._record("unreserved", reservation, node)
+
+    # Pools
+
+    def place(self, reservation: Reservation, plan: Plan | None) -> None:
+        """Keep what the plan needs, in place of what was kept before."""
+        before = reservation.nodes
+        for node, kept in before.items():
+            self._unlist(node, kept)
+        for pool, kept in reservation.limits.items():
+            self._unlist(pool, kept)
+        reservation.nodes, reservation.limits, reservation.awaited = {}, {}, {}
+        reservation.placement, reservation.start = [], math.inf
+        if plan is None or reservation.is_overtaken:
+            reservation.due, reservation.is_overtaken = math.inf, False
+        if plan is not None:
+            self._keep(reservation, plan)
+        if self.cluster.journal is not None:
+            for node in [node for node in before if node not in reservation.nodes]:
+                self._record("unreserved", reservation, node)
+            for node in [node for node in reservation.nodes if node not in before]:
+                self._record("reserved", reservation, node)
+
+    def _keep(self, reservation: Reservation, plan: Plan) -> None:
+        app, nodes, limits = reservation.app, reservation.nodes, reservation.limits
+        reservation.placement = plan.placement
+        self.expect(reservation, plan.start)
+        for ask, node in plan.placement:
+            if node not in nodes:
+                nodes[node] = self._list(node, reservation)
+            nodes[node].need.add(ask.size)
+        for partition, size in by_partition(reservation.members).items():
+            user = user_usage_of(app, partition)
+            pools: list[object] = [user] if app.missing_members > 0 and user.is_capped() else []
+            pools += [u for u in user.leaf_usage.path() if u.has_ceiling() or u.has_guarantee]
+            for pool in pools:
+                limits[pool] = self._list(pool, reservation)
+                limits[pool].need.add(size)
+        for container in plan.ending:
+            self._await(reservation, container)
+
+    def expect(self, reservation: Reservation, start: float) -> None:
+        reservation.start, reservation.due = start, min(reservation.due, start)
+        if reservation.lends:
+            self.latest_start = max(self.latest_start, start)
+
+    def _list(self, pool: object, reservation: Reservation) -> Kept:
+        entries, kept = self.by_pool.setdefault(pool, []), Kept(reservation)
+        for other in entries:
+            if reservation.outranks(other.reservation):
+                other.reservation.is_overtaken = True
+        entries.append(kept)
+        if isinstance(pool, Node):
+            pool.is_kept = True
+            pool.changed()
+        return kept
+
+    def _unlist(self, pool: object, kept: Kept) -> None:
+        entries = self.by_pool[pool]
+        entries.remove(kept)
+        if not entries:
+            del self.by_pool[pool]
+            if isinstance(pool, Node):
+                pool.is_kept = False
+                pool.changed()
+
+    def _record(self, kind: str, reservation: Reservation, node: Node) -> None:
+        if reservation.waits_for == TASKS:
+            self.cluster.record(kind, reservation.app, None, node)
+
+    # Containers
+
+    def _await(self, reservation: Reservation, container: Allocation) -> None:
+        on_node = reservation.nodes.get(container.node)
+        if on_node is not None:
+            on_node.ending.add(container.size)
+            reservation.awaited[container] = None
+        if reservation.limits:
+            for pool in _limits_over(container):
+                if pool in reservation.limits:
+                    reservation.limits[pool].ending.add(container.size)
+                    reservation.awaited[container] = None
+
+    def _kept_around(self, container: Allocation) -> list[tuple[object, Kept]]:
+        pools = [container.node, *_limits_over(container)]
+        return [(pool, kept) for pool in pools for kept in self.by_pool.get(pool, ())]
+
+    def started(self, container: Allocation) -> None:
+        """It has borrowed a reservation's room, or fits beside that, or had a better right."""
+        for pool, kept in self._kept_around(container):
+            reservation = kept.reservation
+            if reservation.waits_for != TASKS or container in reservation.awaited:
+                continue
+            if container.expected_end <= self.horizon(reservation):
+                self._await(reservation, container)
+            elif _falls_short(pool, kept):
+                reservation.is_overtaken = True
+
+    def forget(self, containers: list[Allocation]) -> None:
+        """They move to another queue, and so to other pools."""
+        for container in containers if self.all else []:
+            for _, kept in self._kept_around(container):
+                kept.reservation.is_overtaken = kept.reservation.waits_for == TASKS
+            self._stop_awaiting(container)
+
+    def _stop_awaiting(self, container: Allocation) -> None:
+        around = self._kept_around(container)
+        for _, kept in around:
+            if container in kept.reservation.awaited:
+                kept.ending.subtract(container.size)
+        for _, kept in around:
+            kept.reservation.awaited.pop(container, None)
+
+    def ended(self, container: Allocation) -> None:
+        self.changes += 1
+        self._stop_awaiting(container)
+        usage = user_usage_of(container.app, container.node.partition).leaf_usage
+        for by_leaf in self._by_leaf:
+            first = by_leaf.get(usage)
+            if first is not None and not container.is_lasting and container.number < first.number:
+                first.older_tasks -= 1
+                if first.older_tasks <= 0:
+                    first.right = min(first.right, OVERDUE)
+
+
+def _limits_over(container: Allocation) -> list[object]:
+    user = user_usage_of(container.app, container.node.partition)
+    return [user, *user.leaf_usage.path()]
+
+
+def _falls_short(pool: object, kept: Kept) -> bool:
+    if isinstance(pool, Node):
+        return not pool.partition.calculator.covers(pool.free.plus(kept.ending), kept.need)
+    if isinstance(pool, QueueUsage):
+        left = pool.ceiling.minus(pool.used).plus(kept.ending)
+        return not pool.calculator.covers(left, kept.need)
+    return False

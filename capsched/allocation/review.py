@@ -1,0 +1,91 @@
+"""Moving reservations to where the fit is now expected first, at a cost that follows change."""
+
+from __future__ import annotations
+
+import math
+from typing import Final, final
+
+from capsched.allocation import prospects
+from capsched.allocation.candidate import Candidate, right_of
+from capsched.allocation.ledger import Ledger
+from capsched.allocation.planner import Planner
+from capsched.allocation.reservation import AMS, VICTIMS, Plan, Reservation
+from capsched.model.assignment import Obstacle
+from capsched.model.expected import expected_end
+from capsched.model.state import State
+
+# In containers that a plan may look at
+_CREDIT_PER_REVIEW: Final = 256
+_CREDIT_PER_CHANGE: Final = 8
+_MOST_CREDIT: Final = 4096
+_ALL_CREDIT: Final = 2**60
+
+
+@final
+class Review(State):
+    """Reservations take turns at being planned again. An old plan is safe, if not the best."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._reservations = ledger.reservations
+        self._credit = _MOST_CREDIT
+        self._round = 0
+        self._seen = (0, 0, 0.0)
+
+    def reconsider_all(self) -> None:
+        """The cluster has lost room, so some may wait for what will never come."""
+        self._credit = _ALL_CREDIT
+
+    def run(self) -> None:
+        reservations, cluster = self._reservations, self._ledger.cluster
+        seen = (reservations.changes, cluster.changes, cluster.now)
+        if seen != self._seen:
+            self._credit += _CREDIT_PER_REVIEW + _CREDIT_PER_CHANGE * (seen[0] - self._seen[0])
+            self._round, self._seen = self._round + 1, seen
+        for reservation in list(reservations.all) if self._credit > 0 else []:
+            is_current = reservation.reviewed_at == self._round and not reservation.is_overtaken
+            if reservation.waits_for != VICTIMS and not is_current:
+                reservation.reviewed_at = self._round
+                reservations.all[reservation] = reservations.all.pop(reservation)
+                self._credit -= self._review(reservation)
+                if self._credit <= 0:
+                    break
+        self._credit = min(self._credit, _MOST_CREDIT)
+
+    def _review(self, reservation: Reservation) -> int:
+        """Returns what it cost."""
+        app, members, reservations = reservation.app, reservation.members, self._reservations
+        reservation.right = min(reservation.right, right_of(members))
+        cost = sum([count for _, count in members])
+        if reservation.waits_for == AMS:
+            self._review_behind_ams(reservation)
+            return cost
+        candidate = Candidate(reservations, members, math.inf)
+        planner = Planner(self._ledger, candidate, members, reservation.lends)
+        plan = planner.plan()
+        doubtful = plan is None or app.awaits_am
+        if doubtful and isinstance(prospects.beside_ams(candidate, members), Obstacle):
+            reservations.drop(reservation)
+        elif reservation.is_overtaken or not reservation.nodes:
+            self._ledger.keep(reservation, plan)
+        elif plan is not None:
+            self._move_for_a_clear_gain(reservation, plan)
+        return cost + len(planner.ending)
+
+    def _review_behind_ams(self, reservation: Reservation) -> None:
+        placement = prospects.on_empty_nodes(reservation.app, reservation.members)
+        reservation.is_overtaken = False
+        if isinstance(placement, Obstacle):
+            self._reservations.drop(reservation)
+        elif not reservation.nodes:
+            self._ledger.keep(reservation, Plan(placement, [], math.inf))
+
+    def _move_for_a_clear_gain(self, reservation: Reservation, plan: Plan) -> None:
+        now = self._ledger.cluster.now
+        stay = max(
+            [expected_end(task, now) for task in reservation.awaited if task.running] or [now]
+        )
+        if plan.start + self._reservations.doubt(reservation) <= stay:
+            self._ledger.keep(reservation, plan)
+        else:
+            self._reservations.expect(reservation, max(stay, plan.start))

@@ -1,0 +1,67 @@
+"""When containers are expected to end. Reservations, backfill and forecasts all ask here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Final, final
+
+from sortedcontainers import SortedList
+
+from capsched.model.application import Allocation, Ask
+from capsched.model.history import History
+from capsched.model.state import State
+
+DEFAULT_RUN_TIME: Final = 3600.0
+
+Ending = tuple[float, int, Allocation]
+
+
+def expected_run_time(ask: Ask, history: History) -> float:
+    """Its estimate; else what its user, or else its queue, recently ran; else an hour.
+
+    Where history overrides estimates, the user's comes first, and the estimate only caps it.
+    """
+    app = ask.app
+    if ask.has_estimate():
+        is_known = history.overrides_estimates and app.user_runs.mean > 0.0
+        return min(app.user_runs.mean, ask.estimate) if is_known else ask.estimate
+    if app.user_runs.mean > 0.0:
+        return app.user_runs.mean
+    return app.queue.runs.mean if app.queue.runs.mean > 0.0 else DEFAULT_RUN_TIME
+
+
+def expected_end(container: Allocation, now: float) -> float:
+    """As expected at its start; past that, at its estimate; past that, at twice its age."""
+    if container.expected_end > now:
+        return container.expected_end
+    estimated = container.started + container.ask.estimate
+    return estimated if now < estimated < math.inf else now + max(now - container.started, 1.0)
+
+
+@final
+class ExpectedEnds(State):
+    """A partition's tasks by expected end. One that ends between two looks is never sorted."""
+
+    def __init__(self, running: Iterable[Allocation]) -> None:
+        self._unsorted: dict[Allocation, None] = dict.fromkeys(running)
+        self._sorted: SortedList[Ending] = SortedList()
+
+    def add(self, task: Allocation) -> None:
+        self._unsorted[task] = None
+
+    def remove(self, task: Allocation) -> None:
+        if task in self._unsorted:
+            del self._unsorted[task]
+        else:
+            self._sorted.remove((task.expected_end, task.number, task))
+
+    def soonest_first(self, now: float) -> Iterable[Ending]:
+        while self._sorted and self._sorted[0][0] <= now:
+            self._unsorted[self._sorted.pop(0)[2]] = None
+        if self._unsorted:
+            for task in self._unsorted:
+                task.expected_end = expected_end(task, now)
+            self._sorted.update([(task.expected_end, task.number, task) for task in self._unsorted])
+            self._unsorted = {}
+        return self._sorted

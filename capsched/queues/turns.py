@@ -1,0 +1,127 @@
+"""Whose turn is next in a leaf. Those who would fare no better than one skipped get none."""
+
+from __future__ import annotations
+
+import math
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
+
+from capsched.model.application import App
+from capsched.model.assignment import Offer
+from capsched.model.expected import expected_run_time
+from capsched.model.ranking import Ranking
+from capsched.model.shape import Shape
+from capsched.queues.queue import LeafUsage
+from capsched.queues.users import user_of
+
+_PATIENCE: Final = 8  # turns in vain behind a reservation, after which sizes are looked up
+_SLACK: Final = 1e-6  # seconds, for the rounding of `now + run time`
+
+
+@final
+@mypyc_attr(free_list_len=1)  # one is made and dropped for each leaf that is offered room
+class Turns:
+    """The first of each group of equal applications, merged in order with those who follow."""
+
+    __slots__ = (
+        "_by_run_time",
+        "_first",
+        "_followers",
+        "_in_vain",
+        "_index",
+        "_offer",
+        "_shortest_first",
+        "_usage",
+    )
+
+    def __init__(self, usage: LeafUsage, offer: Offer, shortest_first: bool) -> None:
+        self._usage = usage
+        self._offer = offer
+        self._shortest_first = shortest_first
+        self._index = 0
+        self._followers: Ranking[App] | None = None
+        self._first: App | None = None  # who has the reservation, once it has had its turn
+        self._in_vain = 0
+        self._by_run_time: list[App] | None = None  # all that are left, the next one last
+
+    def next(self) -> App | None:
+        if self._by_run_time is not None:
+            return self._by_run_time.pop() if self._by_run_time else None
+        heads, followers = self._usage.asking.items, self._followers
+        has_head = self._index < len(heads) and self._in_vain < _PATIENCE
+        head = heads[self._index] if has_head else None
+        first = followers.items[0] if followers is not None and followers.items else None
+        if followers is not None and first is not None and (head is None or first.precedes(head)):
+            return followers.items.pop(0)
+        self._index += 1
+        return head
+
+    def skip(self, app: App, lent_for: float) -> None:
+        """Of those in its group, the next that is expected to end within `lent_for` follows it."""
+        if self._by_run_time is not None:
+            return
+        if self._first is None and self._offer.is_kept_for(app):
+            self._first = app
+        if self._first is not None:
+            self._in_vain += 1
+            if self._shortest_first:
+                self._by_run_time = self._shortest_last(self._backfill(self._first, app))
+                return
+            if self._in_vain == _PATIENCE:
+                self._followers = self._backfill(self._first, app)
+                return
+        is_alone = app.usages[self._usage.partition.index].kind is None
+        follower = self._next_in(self._group_of(app), app, math.inf if is_alone else lent_for)
+        if follower is not None and not (is_alone and self._in_vain > _PATIENCE):
+            if self._followers is None:
+                self._followers = Ranking()
+            self._followers.add(follower)
+
+    def resume_after(self, app: App) -> None:
+        """Find the place again once its user's groups have been parked."""
+        self._index = self._usage.asking.position(app)
+
+    def _next_in(self, group: Ranking[App], after: App, within: float) -> App | None:
+        if within > 0.0:
+            for index in range(group.position(after), len(group.items)):
+                app = group.items[index]
+                if app is not after and (
+                    within == math.inf or self._run_time(app) <= within + _SLACK
+                ):
+                    return app
+        return None
+
+    def _backfill(self, first: App, after: App) -> Ranking[App]:
+        """From each group whose size has room, the one that has the best right to it."""
+        found: Ranking[App] = Ranking()
+        for shape, groups in self._usage.by_shape.items():
+            within = (
+                self._offer.lends_for(first, shape.size) if isinstance(shape, Shape) else math.inf
+            )
+            if within > 0.0:
+                for group in groups:
+                    for app in [] if group.parked else self._chosen(group.members, after, within):
+                        found.add(app)
+        return found
+
+    def _chosen(self, group: Ranking[App], after: App, within: float) -> list[App]:
+        app = self._next_in(group, after, within)
+        if app is None:
+            return []
+        if app.usages[self._usage.partition.index].kind is None:
+            return group.items[group.position(app) :]
+        if self._shortest_first:
+            return [min(group.items[group.position(app) :], key=self._run_time)]
+        return [app]
+
+    def _shortest_last(self, apps: Ranking[App]) -> list[App]:
+        return sorted(apps.items, key=self._run_time)[::-1]
+
+    def _group_of(self, app: App) -> Ranking[App]:
+        index = self._usage.partition.index
+        return user_of(app).usages[index].groups[app.usages[index].kind].members
+
+    def _run_time(self, app: App) -> float:
+        asks = app.task_asks()
+        return expected_run_time(asks[0], self._usage.queue.cluster.history) if asks else math.inf
