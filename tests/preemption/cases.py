@@ -1,18 +1,37 @@
-"""Small seeded clusters for the reclaim promises, and a brute-force judge that knows no engine."""
+"""Small seeded clusters for the reclaim promises, with their own record of what runs."""
 
 from __future__ import annotations
 
-import itertools
+import operator
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, cached_property, reduce
 
-from capsched import CapacityScheduler, Container, Resource
-from capsched.config import from_manifests
+from capsched import CapacityScheduler, Resource, load_config
+from tests.amounts import Amount
 
 RESOURCES = ("cpu", "gpu", "fpga")
-Amount = Counter
+TREES = 2000
+MOST_CONTAINERS = 9
+AM: Amount = (1, 0, 0)
+CHANCES = {
+    "ams": 0.35,
+    "priorities": 0.45,
+    "minimum-run-time": 0.25,
+    "by-priority": 0.25,
+    "between-users": 0.25,
+}
+
+
+@cache
+def as_resource(amount: Amount) -> Resource:
+    return Resource(dict(zip(RESOURCES, amount, strict=True)))
+
+
+def as_amount(named: dict[str, int], left_out: int = 0) -> Amount:
+    return tuple(named.get(name, left_out) for name in RESOURCES)
 
 
 @dataclass(eq=False)
@@ -23,10 +42,17 @@ class Queue:
     capability: dict[str, int] = field(default_factory=dict)
     guarantee: dict[str, int] = field(default_factory=dict)
     reclaimable: bool = True
+    priority: int = 0
+    minimum_run_time: int = 0
     children: list[Queue] = field(default_factory=list)
 
+    @cached_property
     def lineage(self) -> list[Queue]:
-        return [self, *(self.parent.lineage() if self.parent else [])]
+        return [self, *(self.parent.lineage if self.parent else [])]
+
+    @property
+    def path(self) -> str:
+        return ".".join(queue.name for queue in reversed(self.lineage))
 
     def walk(self) -> list[Queue]:
         return [self, *(below for child in self.children for below in child.walk())]
@@ -38,38 +64,60 @@ class Queue:
             "capability": self.capability,
             "guarantee": {"resource": self.guarantee},
             "reclaimable": self.reclaimable,
+            "priority": self.priority,
         }
         head = {"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue"}
         return head | {"metadata": {"name": self.name}, "spec": spec}
 
 
-def size_of(resource: Resource) -> Amount:
-    return +Counter({name: resource[name] for name in RESOURCES})
+class Tree:
+    """Queues and up to three nodes. A `plain` one has none of the features."""
 
+    def __init__(self, number: int, plain: bool) -> None:
+        dice = self.dice = random.Random(number)
+        nodes = [
+            +Counter(cpu=dice.randint(3, 8), gpu=dice.randint(0, 4), fpga=dice.randint(0, 1))
+            for _ in range(dice.randint(1, 3))
+        ]
+        total = sum(nodes, Counter())
+        self.nodes = {f"n{n}": as_amount(size) for n, size in enumerate(nodes)}
+        self.total = as_amount(total)
+        self.root = Queue("root", None, deserved=dict(total))
+        self._grow(self.root, total, dice.randint(1, 3))
+        self.queues = self.root.walk()[1:]
+        self.leaves = {queue.name: queue for queue in self.queues if not queue.children}
+        self.owner: Queue | None = None
+        self.features: set[str] = set()
+        self.settings: dict[str, str] = {}
+        if not plain:
+            self._add_features(random.Random(f"features {number}"))
+        self.claims_in_a_leaf = bool(self.features & {"by-priority", "between-users"})
 
-class Case:
-    """A tree, up to three nodes, and up to nine containers that were there first."""
+    def _add_features(self, dice: random.Random) -> None:
+        self.features = {name for name, chance in CHANCES.items() if dice.random() < chance}
+        for name in sorted(self.features & {"by-priority", "between-users"}):
+            self.settings[f"preemption.{name}"] = "true"
+        if dice.random() < 0.7:
+            self._favour(dice.choice(list(self.leaves.values())))
+        for leaf in self.leaves.values():
+            if "priorities" in self.features:
+                leaf.priority = dice.choice([0, 1, 5])
+            if "minimum-run-time" in self.features and dice.random() < 0.7:
+                leaf.minimum_run_time = dice.choice([40, 100, 400])
+                self.settings[f"{leaf.path}.minimum-run-time"] = f"{leaf.minimum_run_time}s"
 
-    def __init__(self, seed: int) -> None:
-        dice = self.dice = random.Random(seed)
-        self.nodes = {
-            f"n{n}": +Counter(
-                cpu=dice.randint(3, 8), gpu=dice.randint(0, 4), fpga=dice.randint(0, 1)
-            )
-            for n in range(dice.randint(1, 3))
-        }
-        self.total = sum(self.nodes.values(), Counter())
-        self.root = Queue("root", None, deserved=dict(self.total))
-        self._grow(self.root, self.total, dice.randint(1, 3))
-        queues = self.root.walk()[1:]
-        self.leaves = {queue.name: queue for queue in queues if not queue.children}
-        self.scheduler = CapacityScheduler(from_manifests([queue.manifest() for queue in queues]))
-        for name, size in self.nodes.items():
-            self.scheduler.add_node(name, Resource(size))
-        self.events = []
-        self.scheduler.subscribe(self.events.append)
+    def _favour(self, owner: Queue) -> None:
+        """One leaf deserves all that it may have and the rest little, so that claims succeed."""
+        self.owner = owner
+        for queue in self.queues:
+            if queue in owner.lineage:
+                most = [Counter({**self.root.deserved, **q.capability}) for q in queue.lineage]
+                least = reduce(operator.and_, most)
+                queue.deserved = dict(least | Counter(queue.guarantee))
+            else:
+                queue.deserved = {n: queue.guarantee.get(n, 1) for n in queue.deserved}
 
-    def _grow(self, parent: Queue, most: Amount, depth: int) -> None:
+    def _grow(self, parent: Queue, most: Counter, depth: int) -> None:
         dice = self.dice
         for number in range(dice.randint(2, 3)):
             queue = Queue(f"{parent.name}-{number}", parent, reclaimable=dice.random() > 0.1)
@@ -92,130 +140,173 @@ class Case:
                 if name in parent.capability:
                     parent.capability[name] = max(parent.capability[name], parent.deserved[name])
 
-    def size(self) -> Resource:
-        dice = self.dice
-        cpu, gpu = dice.randint(1, 3), dice.choice([0, 0, 1, 1, 2])
-        return Resource({"cpu": cpu, "gpu": gpu, "fpga": int(dice.random() < 0.1)})
+    @cached_property
+    def file(self) -> dict:
+        items = [queue.manifest() for queue in self.queues]
+        return {"apiVersion": "v1", "kind": "List", "items": items}
 
-    def submit(self, queue: str, tasks: int, min_member: int):
-        app = self.scheduler.submit_application(user="u", queue=queue, min_member=min_member)
-        size = self.size()
-        for _ in range(tasks):
-            app.request(size if self.dice.random() < 0.6 else self.size())
-        return app
+    @cached_property
+    def config(self):
+        return load_config(self.file, overrides=self.settings)
 
-    def occupy(self) -> None:
-        """Start what fits and withdraw the rest, so that the one claim is all that waits."""
-        scheduler, dice = self.scheduler, self.dice
-        busy = dice.sample(sorted(self.leaves), dice.randint(1, len(self.leaves) - 1))
-        self.idle = sorted(set(self.leaves) - set(busy))
-        for _ in range(8):
-            tasks = dice.randint(1, 4)
-            if len(self.containers()) + tasks <= 9:
-                app = self.submit(
-                    dice.choice(busy), tasks, dice.choice([0, 0, 1, min(2, tasks), tasks])
-                )
-                scheduler.schedule()
-                for request in app.requests:
-                    request.update(0)
-                scheduler.advance(scheduler.now + dice.randint(1, 50))
+    @cached_property
+    def user_limits(self) -> dict[str, str]:
+        return {f"{leaf.path}.user-limit-factor": "1" for leaf in self.leaves.values()}
 
-    def containers(self) -> list[Container]:
-        return [container for app in self.scheduler.applications for container in app.containers]
-
-    def leaf_of(self, app) -> Queue:
-        return self.leaves[app.queue.rpartition(".")[2]]
+    @cached_property
+    def config_with_user_limits(self):
+        return load_config(self.file, overrides=self.settings | self.user_limits)
 
 
-class Judge:
-    """Decides by trying every set of victims, in every order, and every placement."""
+pooled_tree = cache(Tree)
 
-    def __init__(self, case: Case, claimant) -> None:
-        self.case = case
-        self.leaf = case.leaf_of(claimant)
-        self.members = [size_of(r.resource) for r in claimant.requests for _ in range(r.pending)]
-        self.claim = sum(self.members, Counter())
-        self.running = frozenset(case.containers())
 
-    def used(self, queue: Queue, running: frozenset) -> Amount:
-        below = [c for c in running if queue in self.case.leaf_of(c.application).lineage()]
-        return sum((size_of(c.resource) for c in below), Counter())
+@dataclass(eq=False)
+class Job:
+    name: str
+    leaf: Queue
+    user: str
+    priority: int
+    min_member: int
+    am: Amount | None
+    tasks: list[Amount]
+    app: object = field(default=None, repr=False)
+    requests: list = field(default_factory=list, repr=False)
 
-    def deserved(self, queue: Queue) -> dict[str, int]:
-        """Cut to the maximum, which a queue inherits, and raised to the guarantee."""
-        most = self.maximum(queue)
-        return {
-            name: max(min(amount, most[name]), queue.guarantee.get(name, 0))
-            for name, amount in queue.deserved.items()
-        }
+    def __str__(self) -> str:
+        return (
+            f"{self.name} of {self.user} in {self.leaf.name}: priority {self.priority}, "
+            f"min-member {self.min_member}, AM {self.am}, tasks {self.tasks}"
+        )
 
-    def maximum(self, queue: Queue) -> dict[str, int]:
-        return {
-            name: min(
-                [self.case.total[name], *(q.capability.get(name, 99) for q in queue.lineage())]
+
+@dataclass(eq=False)
+class Held:
+    """A running container."""
+
+    job: Job
+    node: str
+    size: Amount
+    is_am: bool
+    started: float
+
+    def __str__(self) -> str:
+        return f"{self.job.name}'s {'AM' if self.is_am else 'task'} {self.size} on {self.node}"
+
+
+class Record:
+    """A scheduler, with what it has started and not evicted."""
+
+    def __init__(self, scheduler, nodes: dict[str, Amount], as_resource: Callable) -> None:
+        self.scheduler, self._as_resource = scheduler, as_resource
+        self.jobs: dict[str, Job] = {}
+        self.running: dict[object, Held] = {}
+        self.log: list[tuple[float, str, object]] = [(0, "nodes", nodes)]
+        self._amounts: dict[Resource, Amount] = {}
+        for name, size in nodes.items():
+            scheduler.add_node(name, as_resource(size))
+
+    def submit(self, leaf, tasks, *, min_member=0, am=None, user="u", priority=0) -> Job:
+        job = Job(f"job{len(self.jobs)}", leaf, user, priority, min_member, am, tasks)
+        self.jobs[job.name] = job
+        job.app = self.scheduler.submit_application(
+            name=job.name,
+            user=user,
+            queue=leaf.name,
+            priority=priority,
+            min_member=min_member,
+            am=am and self._as_resource(am),
+        )
+        self._amounts |= {self._as_resource(size): size for size in [*tasks, am] if size}
+        self._ask(job)
+        self.log.append((self.scheduler.now, "submitted", job))
+        return job
+
+    def _ask(self, job: Job) -> None:
+        job.requests = [job.app.request(self._as_resource(size)) for size in job.tasks]
+
+    def held_by(self, job: Job) -> list[Held]:
+        return [held for held in self.running.values() if held.job is job]
+
+    def schedule(self) -> None:
+        now = self.scheduler.now
+        for container in self.scheduler.schedule():
+            job, size = self.jobs[container.application.name], self._amounts[container.resource]
+            held = self.running[container.id] = Held(
+                job, container.node, size, container.is_am, now
             )
-            for name in RESOURCES
-        }
+            self.log.append((now, "started", held))
 
-    def stays_within(self, queue: Queue) -> bool:
-        after, deserved = self.used(queue, self.running) + self.claim, self.deserved(queue)
-        owed = any(deserved.get(name) for name in self.claim)
-        return owed and all(after[name] <= amount for name, amount in deserved.items())
+    def advance(self, now: float) -> list[Held]:
+        """Returns the victims, which at once ask again, as their owners would."""
+        containers = self.scheduler.advance(now)
+        victims = [self.running.pop(container.id) for container in containers]
+        self.log += [(now, "evicted", held) for held in victims]
+        leaderless = [held.job for held in victims if held.is_am]
+        for container, held in zip(containers, victims, strict=True):
+            if held.job not in leaderless:
+                container.request.update(container.request.pending + 1)
+        for job in leaderless:
+            self.scheduler.retry_application(job.app)
+            self._ask(job)
+        return victims
 
-    def may_take(self, step: frozenset, running: frozenset) -> bool:
-        """One container, or a gang at its minimum, from queues that borrow some of what it uses."""
-        leaf = self.case.leaf_of(next(iter(step)).application)
-        theirs = [queue for queue in leaf.lineage() if queue not in self.leaf.lineage()]
-        ours = [queue for queue in self.leaf.lineage() if queue not in leaf.lineage()]
-        size = sum((size_of(c.resource) for c in step), Counter())
-        for queue in theirs:
-            used, deserved = self.used(queue, running), self.deserved(queue)
-            borrows = not deserved or any(used[n] > deserved.get(n, 99) for n in size)
-            keeps = all(used[n] - size[n] >= queue.guarantee.get(n, 0) for n in size)
-            if not (queue.reclaimable and borrows and keeps):
-                return False
-        return bool(theirs) and all(self.stays_within(queue) for queue in ours)
+    def story(self):
+        for now, what, subject in self.log:
+            yield f"at {now:g} {what}: {subject}"
 
-    def steps(self, running: frozenset) -> Iterator[frozenset]:
-        for app in {container.application for container in running}:
-            members = frozenset(c for c in running if c.application is app)
-            if len(members) > app.min_member:
-                yield from (frozenset([member]) for member in members)
-            else:
-                yield members
 
-    def allowed_sets(self) -> set[frozenset]:
-        found, frontier = {frozenset()}, [frozenset()]
-        while frontier:
-            gone = frontier.pop()
-            running = self.running - gone
-            for step in self.steps(running):
-                if gone | step not in found and self.may_take(step, running):
-                    found.add(gone | step)
-                    frontier.append(gone | step)
-        return found
+class Case(Record):
+    """A tree from the pool, and up to nine containers that were there first."""
 
-    def committed(self, queue: Queue, running: frozenset, claim: Amount) -> Amount:
-        """Use, with idle guarantees counted as taken."""
-        below = sum((self.committed(child, running, claim) for child in queue.children), Counter())
-        if not queue.children:
-            below = self.used(queue, running) + (claim if queue is self.leaf else Counter())
-        return below | Counter(queue.guarantee)
+    def __init__(self, seed: int, make=CapacityScheduler, *, plain=False, user_limits=False):
+        if plain:
+            self.tree = Tree(seed, plain)
+            self.dice = self.tree.dice
+        else:
+            self.dice = random.Random(f"work {seed}")
+            self.tree = pooled_tree(self.dice.randrange(TREES), plain)
+        tree = self.tree
+        self.settings = tree.settings | (tree.user_limits if user_limits else {})
+        config = tree.config_with_user_limits if user_limits else tree.config
+        super().__init__(make(config), tree.nodes, as_resource)
+        self._occupy()
 
-    def fits_without(self, victims: frozenset) -> bool:
-        running = self.running - victims
-        for queue in self.leaf.lineage():
-            most, used = self.maximum(queue), self.used(queue, running) + self.claim
-            before, after = (self.committed(queue, running, c) for c in (Counter(), self.claim))
-            for name in self.claim:
-                if used[name] > most[name] or before[name] < after[name] > most[name]:
-                    return False
-        for nodes in itertools.product(self.case.nodes, repeat=len(self.members)):
-            load = {name: Counter() for name in self.case.nodes}
-            for container in running:
-                load[container.node] += size_of(container.resource)
-            for node, member in zip(nodes, self.members, strict=True):
-                load[node] += member
-            if all(load[name] <= size for name, size in self.case.nodes.items()):
-                return True
-        return False
+    def size(self) -> Amount:
+        dice = self.dice
+        return dice.randint(1, 3), dice.choice([0, 0, 1, 1, 2]), int(dice.random() < 0.1)
+
+    def sizes(self, count: int) -> list[Amount]:
+        size = self.size()
+        return [size if self.dice.random() < 0.6 else self.size() for _ in range(count)]
+
+    def owner(self) -> dict:
+        features, owner = self.tree.features, {}
+        if self.tree.claims_in_a_leaf:
+            owner["user"] = self.dice.choice("uvw")
+        if features & {"priorities", "by-priority"}:
+            owner["priority"] = self.dice.choice([0, 1, 2, 3])
+        return owner
+
+    def am(self) -> Amount | None:
+        return AM if "ams" in self.tree.features and self.dice.random() < 0.6 else None
+
+    def _occupy(self) -> None:
+        """Start what fits and withdraw the rest, so that only what comes later waits."""
+        dice, leaves = self.dice, self.tree.leaves
+        self.busy = dice.sample(sorted(leaves), dice.randint(1, len(leaves) - 1))
+        self.idle = sorted(set(leaves) - set(self.busy))
+        if owner := self.tree.owner:
+            self.busy, self.idle = sorted(set(leaves) - {owner.name}), [owner.name]
+        for _ in range(8):
+            tasks, am = dice.randint(1, 4), self.am()
+            if len(self.running) + tasks + bool(am) <= MOST_CONTAINERS:
+                leaf = leaves[dice.choice(self.busy)]
+                least = dice.choice([0, 0, 1, min(2, tasks), tasks])
+                job = self.submit(leaf, self.sizes(tasks), min_member=least, am=am, **self.owner())
+                self.schedule()
+                for request in job.requests:
+                    request.update(0)
+                if not self.held_by(job):
+                    self.scheduler.finish_application(job.app)
+                self.advance(self.scheduler.now + dice.randint(1, 50))

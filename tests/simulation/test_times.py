@@ -1,7 +1,8 @@
 import pytest
 
 from capsched import InvalidCall
-from capsched.simulation.times import format_time, parse_time
+from capsched.model.quantity import format_time
+from capsched.simulation.times import parse_time
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,114 @@
+"""A job, where it may go, and whether it could ever start."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tests.amounts import NOTHING, UNLIMITED, Amount, dominant, fits, how_many, plus
+from tests.waiting.sites import Node, Queue, Site, as_resource
+
+Room = Mapping[Node, Amount]
+
+
+@dataclass(eq=False)
+class Job:
+    """Tasks that are all alike, so that counting decides whether they fit."""
+
+    leaf: Queue
+    user: str
+    size: Amount
+    count: int
+    duration: int
+    min_member: int = 0
+    am: Amount | None = None
+    priority: int = 0
+    submit: int = 0
+    estimate: int | None = None
+    number: int = 0
+    hopeless: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"job{self.number}"
+
+    @property
+    def first(self) -> int:
+        """How many tasks start together."""
+        return max(self.min_member, 1)
+
+    @property
+    def to_begin(self) -> Amount:
+        return plus(self.am or NOTHING, self.size, self.first)
+
+    @property
+    def in_all(self) -> Amount:
+        return plus(self.am or NOTHING, self.size, self.count)
+
+    def submission(self) -> dict:
+        return {
+            "name": self.name,
+            "user": self.user,
+            "queue": self.leaf.name,
+            "priority": self.priority,
+            "min_member": self.min_member,
+            "am": self.am and as_resource(self.am),
+        }
+
+    def request(self) -> dict:
+        asked = {"resource": as_resource(self.size), "count": self.count}
+        return asked if self.estimate is None else asked | {"estimate": self.estimate}
+
+    def tasks_fit(self, count: int, room: Room) -> bool:
+        """Every judge asks here, so a selector or a topology needs adding only here."""
+        return sum(how_many(self.size, free) for free in room.values()) >= count
+
+    def am_fits(self, room: Room) -> bool:
+        return any(fits(self.am, free) for free in room.values())
+
+    def begins_in(self, room: Room) -> bool:
+        """Whether its first tasks fit wherever its AM goes."""
+        if self.am is None:
+            return self.tasks_fit(self.first, room)
+        return self.am_fits(room) and all(
+            self.tasks_fit(self.first, {**room, node: plus(free, self.am, -1)})
+            for node, free in room.items()
+            if fits(self.am, free)
+        )
+
+
+def can_ever_start(job: Job, site: Site) -> bool | None:
+    """On the empty cluster. None where that turns on rounding, or on where the AM goes."""
+    empty, leaf, need = {node: node.size for node in site.nodes}, job.leaf, job.to_begin
+    if not job.tasks_fit(job.first, empty) or not fits(need, site.total):
+        return False
+    if not all(fits(need, queue.maximum) for queue in leaf.lineage):
+        return False
+    # Only a gang is held to the user's cap beforehand; any other container may overshoot it.
+    if not fits(need if job.min_member else job.am or NOTHING, leaf.user_cap):
+        most = [math.ceil(max(n * leaf.share, 1) * leaf.user_factor) for n in site.total]
+        over = dominant(need, site.total) > dominant(most, site.total)
+        return False if over and job.min_member else None
+    return True if job.begins_in(empty) else None
+
+
+def has_no_better_right(later: Job, job: Job) -> bool:
+    """Only where that is beyond doubt. Within a leaf, priority alone gives a better right."""
+    if later.leaf is job.leaf:
+        return later.priority <= job.priority
+    ours = [queue for queue in job.leaf.lineage if queue not in later.leaf.lineage]
+    theirs = [queue for queue in later.leaf.lineage if queue not in job.leaf.lineage]
+    return all(_is_owed(job, queue) for queue in ours) or all(
+        _always_borrows(later, queue) for queue in theirs
+    )
+
+
+def _is_owed(job: Job, queue: Queue) -> bool:
+    first = job.am or job.size
+    stated = any(n and owed != UNLIMITED for n, owed in zip(first, queue.deserved, strict=True))
+    return stated and fits(job.in_all, queue.deserved)
+
+
+def _always_borrows(job: Job, queue: Queue) -> bool:
+    return queue.deserved_is_fixed and not fits(job.am or job.size, queue.deserved)

@@ -1,0 +1,58 @@
+"""The five promises of waiting, on generated clusters. tests/promises.py is the long form."""
+
+import pytest
+
+from tests import verdicts as limits
+from tests.verdicts import breaches, caught
+from tests.waiting import faults, judges
+from tests.waiting.sites import ORDERINGS
+
+CASES = 400
+FAULTS = [
+    (faults.Overbooks, judges.LIMITS),
+    (faults.LosesALastTask, judges.ENDS),
+    (faults.StartsOnlyWhenAskedAgain, judges.NOTHING_LEFT),
+    (faults.BlamesTheMaximum, judges.TRUE_REASONS),
+    (faults.HidesACore, judges.TRUE_REASONS),
+    (faults.KeepsNoRoomForGangs, judges.NOBODY_STARVES),
+    (faults.KeepsNoRoomForLargeContainers, judges.NOBODY_STARVES),
+    (faults.KeepsTwiceTheNeed, judges.KEEPS_LITTLE),
+    (faults.KeepsRoomForNobody, judges.KEEPS_LITTLE),
+    (faults.IgnoresEstimates, judges.LENDS),
+    (faults.IgnoresEstimates, judges.IS_EASY),
+    (faults.ForetellsASecondLate, judges.SAYS_WHEN),
+    (faults.ForetellsNothing, judges.SAYS_WHEN),
+]
+
+
+@pytest.fixture(scope="module")
+def verdicts():
+    return {seed: judges.judge(seed) for seed in range(CASES)}
+
+
+@pytest.mark.parametrize("promise", judges.PROMISES)
+def test_no_case_breaks_the_promise(verdicts, promise):
+    assert breaches(verdicts, promise) == {}
+
+
+def test_the_cases_reach_every_way_of_waiting(verdicts):
+    ways = [f"{shape} {am} an AM" for shape in ("alone", "as a gang") for am in ("with", "without")]
+    ways += ["with backfill", "without backfill", *(f"under {name}" for name in ORDERINGS)]
+    wanted = {"reservation", "exact forecast", *(f"target waits {way}" for way in ways)}
+    wanted |= {"no-room", "queue-maximum", "user-limit", "queue-am-limit"}
+    assert wanted - set().union(*(verdict.reached for verdict in verdicts.values())) == set()
+
+
+@pytest.mark.parametrize(("fault", "promise"), FAULTS)
+def test_a_planted_fault_trips_the_judge(fault, promise):
+    assert caught(judges.judge, fault, promise, judges.seeds_for(promise, 5 * CASES))
+
+
+def test_a_schedule_that_never_returns_is_stopped(monkeypatch):
+    monkeypatch.setattr(limits, "CPU_SECONDS", 0.5)
+    complaints = (judges.judge(seed, faults.Spins).broken.get(judges.ENDS) for seed in range(CASES))
+    assert "still running" in next(filter(None, complaints))
+
+
+def test_every_judge_has_a_planted_fault():
+    assert {promise for _, promise in FAULTS} == set(judges.PROMISES)
