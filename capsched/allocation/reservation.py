@@ -87,7 +87,7 @@ class Reservation(Standing):
         self.limits: dict[object, Kept] = {}  # by the usage of a queue or a user
         self.awaited: dict[Allocation, None] = {}
         self.start = math.inf  # expected
-        self.due = math.inf  # the earliest that has been expected
+        self.due = math.inf  # the earliest by which it was to have started
         self.is_overtaken = False  # by a better right, so that its pools may not have enough
         self.reviewed_at = -1
         self.older_tasks = self.usage.tasks

@@ -189,7 +189,6 @@ class Reservations(State):
     def _keep(self, reservation: Reservation, plan: Plan) -> None:
         app, nodes, limits = reservation.app, reservation.nodes, reservation.limits
         reservation.placement = plan.placement
-        self.expect(reservation, plan.start)
         for ask, node in plan.placement:
             if node not in nodes:
                 nodes[node] = self._list(node, reservation)
@@ -203,9 +202,16 @@ class Reservations(State):
                 limits[pool].need.add(size)
         for container in plan.ending:
             self._await(reservation, container)
+        self.expect(reservation, plan.start)
 
     def expect(self, reservation: Reservation, start: float) -> None:
-        reservation.start, reservation.due = start, min(reservation.due, start)
+        """History only guesses, so it is not overdue while the tasks' own estimates hold."""
+        due = start
+        if start < reservation.due and self.cluster.history.overrides_estimates:
+            for task in reservation.awaited:
+                if task.ask.has_estimate():
+                    due = max(due, task.started + task.ask.estimate)
+        reservation.start, reservation.due = start, min(reservation.due, due)
         if reservation.lends:
             self.latest_start = max(self.latest_start, start)
 

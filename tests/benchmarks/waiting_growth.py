@@ -194,10 +194,13 @@ CASES: dict[str, tuple[Callable[[int], Work], int]] = {
 
 
 def seconds(work: Work, limit: float) -> float:
-    """Without garbage collection, whose full passes fall on the large size alone."""
+    """Without garbage collection, whose full passes fall on the large size alone.
+
+    The process's clock would move only in ticks while the limit's timer runs.
+    """
     gc.collect()
     gc.disable()
-    start = time.process_time()
+    start = time.thread_time()
     try:
         with cpu_limit(limit):
             work()
@@ -205,7 +208,7 @@ def seconds(work: Work, limit: float) -> float:
         return limit
     finally:
         gc.enable()
-    return time.process_time() - start
+    return time.thread_time() - start
 
 
 def compare(name: str, rounds: int, limit: float) -> bool:

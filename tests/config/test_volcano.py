@@ -33,7 +33,7 @@ def test_manifests_get_volcanos_defaults():
     assert not config.warnings
 
 
-def test_weights_count_only_where_no_sibling_states_a_deserved_amount():
+def test_weights_count_beside_a_sibling_that_states_a_deserved_amount():
     config = from_manifests(
         [
             manifest("a", deserved={"cpu": 4}),
@@ -43,7 +43,7 @@ def test_weights_count_only_where_no_sibling_states_a_deserved_amount():
         ]
     )
     capacities = [queue.shares[""].capacity for _, queue in config.root.walk()][1:]
-    assert capacities == [{"vcores": 4000}, None, Weight(3), Weight(1)]
+    assert capacities == [{"vcores": 4000}, Weight(9), Weight(3), Weight(1)]
 
 
 @pytest.mark.parametrize(
