@@ -68,12 +68,17 @@ _FEATURES: Final[dict[str, tuple[tuple[str, ...], tuple[str, ...]]]] = {
         ("per-node-heartbeat.", "node-locality", "rack-locality"),
     ),
     "reserved nodes": (
-        ("backfill", "backfill_order", "expected_run_time", "reservations_continue_looking"),
-        ("backfill", "expected-run-time", "reservations-"),
+        ("backfill", "reservations_continue_looking"),
+        ("backfill", "reservations-"),
     ),
+    "backfilling by run time": (
+        ("backfill_order", "expected_run_time"),
+        ("backfill-order", "expected-run-time"),
+    ),
+    "the minimum run time": (("minimum_run_time",), ("minimum-run-time",)),
     "whether and how to preempt": (
-        ("preemption", "disable_intra_queue_preemption", "minimum_run_time"),
-        ("preemption.", "monitor.", "intra-queue-preemption.", "minimum-run-time"),
+        ("preemption", "disable_intra_queue_preemption"),
+        ("preemption.", "monitor.", "intra-queue-preemption."),
     ),
     "counting memory alone": (("calculator",), ("resource-calculator",)),
 }

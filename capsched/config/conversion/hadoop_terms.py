@@ -56,6 +56,7 @@ def in_hadoop_terms(statements: Statements, losses: Report) -> None:
         elif statement.setting is settings.QUEUE_ALLOCATION:
             restater.restate_queue_allocation(statement)
     restater.report_ignored()
+    restater.report_own_policies()
 
 
 def _says_nothing(statement: Statement) -> bool:
@@ -203,6 +204,21 @@ class _Restater:
         for setting, found in ignored.items():
             message = f"Hadoop ignores {listed([str(each) for each in found])}; "
             self._losses.warn("ignored", message + _IGNORED[setting][1], found[0].source)
+
+    def report_own_policies(self) -> None:
+        """Hadoop does not ignore these: it takes a name that it does not know for a class."""
+        for policy in ("fair-share", "smallest-first"):
+            found = [
+                each
+                for each in self._statements
+                if each.setting is settings.ORDERING_POLICY and each.value == policy
+            ]
+            if found:
+                message = (
+                    f"Hadoop has no ordering-policy {policy}, and will not start until that of "
+                    f"{listed([each.path for each in found])} is changed or taken out"
+                )
+                self._losses.warn("refused", message, found[0].source)
 
     def _whole(self, statement: Statement) -> dict[str, Any]:
         """Its amounts of the resources that Hadoop knows, in whole cores."""

@@ -119,6 +119,7 @@ def test_protection_from_preemption_is_inherited(to_volcano):
     [
         ({}, "user limits of root.a"),  # Hadoop's default factor of 1
         ({"ordering-policy": "fair"}, "ordering policies of root.a"),
+        ({"minimum-run-time": "10m"}, "the minimum run time of root.a"),
         ({"acl-submit-applications": ["ann"]}, "ACLs of root.a"),
         ({"accessible-node-labels": {"gpu": {"capacity": 100}}}, "partitions of root, root.a"),
         ({"auto-queue-creation-v2.enabled": True}, "queues created on demand of root.a"),

@@ -130,3 +130,34 @@ def test_names_stay_text(tmp_path):
     xml, conversion = converted(source, "xml", tmp_path)
     assert load_config(xml) == load_config(source)
     assert "\x9b" not in conversion.text
+
+
+def test_an_ordering_policy_that_hadoop_lacks_is_kept_and_pointed_out(tmp_path):
+    source = {
+        "root": {"ordering-policy": "fair-share"},
+        "queues": {
+            "a": {"capacity": 50, "ordering-policy": "fair-share"},
+            "b": {"capacity": 25, "ordering-policy": "smallest-first"},
+            "c": {"capacity": 25, "ordering-policy": "fair"},
+        },
+    }
+    xml, conversion = converted(source, "xml", tmp_path)
+    fair_share, smallest_first = (loss.message for loss in conversion.losses)
+    assert loss_codes(conversion) == ["refused"] * 2
+    assert "no ordering-policy fair-share" in fair_share
+    assert "of root, root.a is" in fair_share
+    assert "no ordering-policy smallest-first" in smallest_first
+    assert load_config(xml) == load_config(source)
+
+
+def test_the_settings_for_waiting_are_kept_though_hadoop_ignores_them(tmp_path):
+    times = {"usage-half-life": "2d", "promote-after": "3h", "minimum-run-time": "10m"}
+    source = {
+        "backfill": True,
+        "backfill-order": "shortest-first",
+        "expected-run-time": "history",
+        "queues": {"a": {**ALL, "ordering-policy": "fair-share", **times}},
+    }
+    xml, conversion = converted(source, "xml", tmp_path)
+    assert loss_codes(conversion).count("ignored") == 6
+    assert load_config(xml) == load_config(source)
