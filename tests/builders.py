@@ -41,11 +41,11 @@ def with_nodes(scheduler, *nodes):
     return scheduler
 
 
-def job(scheduler, count=0, size=None, *, queue="a", user="alice", **submission):
+def job(scheduler, count=0, size=None, *, queue="a", user="alice", estimate=None, **submission):
     """An application that asks for `count` containers, of 1 GiB unless `size` says otherwise."""
     app = scheduler.submit_application(user=user, queue=queue, **submission)
     if count:
-        app.request(gib(1) if size is None else size, count)
+        app.request(gib(1) if size is None else size, count, estimate=estimate)
     return app
 
 
@@ -71,6 +71,16 @@ def run_until(scheduler, end):
         ended += scheduler.advance(end if deadline is None else min(deadline, end))
         settle(scheduler)
     return ended
+
+
+def finish(scheduler, app, at):
+    """Its tasks are done at that time. Returns the containers that then start."""
+    run_until(scheduler, at)
+    for container in app.containers:
+        if not container.is_am:
+            scheduler.release(container)
+    scheduler.finish_application(app)
+    return settle(scheduler)
 
 
 def record(scheduler):

@@ -62,3 +62,13 @@ def test_an_am_never_borrows_a_shared_partition():
     scheduler = labelled(exclusive=False)
     running(scheduler, 4, queue="b")
     assert running(scheduler, 0, am=gib(1)).state == "waiting"
+
+
+def test_a_mistyped_partition_is_listed_only_while_it_is_asked_for():
+    scheduler = cluster({"a": {"capacity": 100, "accessible-node-labels": "*"}}, 4)
+    request = job(scheduler).request(gib(1), partition="fsat")
+    astray = job(scheduler, am=gib(1), am_partition="fats")
+    assert sorted(scheduler.partitions) == ["", "fats", "fsat"]
+    request.update(0)
+    scheduler.kill_application(astray)
+    assert scheduler.partitions == [""]

@@ -3,7 +3,7 @@
 import pytest
 
 from capsched import CapacityScheduler, InputError
-from tests.builders import cluster, job, only, running, settle, with_nodes
+from tests.builders import HALVES, cluster, finish, gib, job, only, running, settle, with_nodes
 
 
 def served(scheduler, *apps):
@@ -91,3 +91,85 @@ def test_queue_priority_counts_only_where_the_parent_asks_for_it(policy, shares)
     scheduler = cluster(queues, 4, 4, root={"ordering-policy": policy})
     scheduler.set_node_schedulable("n2", False)
     assert served(scheduler, job(scheduler, 4), job(scheduler, 4, queue="b")) == shares
+
+
+def one_at_a_time(policy, **settings):
+    """Ann's task has the only slot, from time 0."""
+    scheduler = cluster(only(ordering_policy=policy, **settings), 1, max_application_priority=1)
+    return scheduler, running(scheduler, 1, user="ann", estimate=100)
+
+
+def test_smallest_first_goes_by_run_time_times_size():
+    scheduler = cluster(only(ordering_policy="smallest-first"), 4)
+    asked = [(1, 1, 900), (4, 1, 200), (1, 2, 350), (1, 1, 600)]  # 900, 800, 700 and 600 GiB·s
+    apps = [job(scheduler, count, gib(size), estimate=time) for count, size, time in asked]
+    assert served(scheduler, *apps) == [0, 1, 1, 1]
+
+
+def test_smallest_first_takes_a_missing_estimate_from_what_the_user_ran():
+    scheduler, first = one_at_a_time("smallest-first")
+    told, untold = job(scheduler, 1, user="bob", estimate=60), job(scheduler, 1, user="ann")
+    finish(scheduler, first, at=5)
+    assert (told.running, untold.running) == (0, 1)
+
+
+@pytest.mark.parametrize("policy", ["smallest-first", "fair-share"])
+@pytest.mark.parametrize(("freed_at", "starts"), [(3599, [0, 1]), (3600, [1, 0])])
+def test_what_has_waited_long_enough_is_promoted(policy, freed_at, starts):
+    scheduler, first = one_at_a_time(policy, promote_after="1h")
+    large = job(scheduler, 1, user="ann", estimate=500)
+    scheduler.advance(10)
+    small = job(scheduler, 1, user="bob", estimate=1)
+    finish(scheduler, first, at=freed_at)
+    assert served(scheduler, large, small) == starts
+
+
+@pytest.mark.parametrize("policy", ["smallest-first", "fair-share"])
+def test_priority_comes_before_size_past_use_and_promotion(policy):
+    scheduler, first = one_at_a_time(policy, promote_after=50)
+    promoted = job(scheduler, 1, user="bob", estimate=1)
+    scheduler.advance(90)
+    urgent = job(scheduler, 1, user="ann", estimate=500, priority=1)
+    finish(scheduler, first, at=100)
+    assert served(scheduler, promoted, urgent) == [0, 1]
+
+
+@pytest.mark.parametrize(("policy", "starts"), [("fair", [1, 0]), ("fair-share", [0, 1])])
+def test_only_fair_share_remembers_who_had_the_queue(policy, starts):
+    scheduler, first = one_at_a_time(policy)
+    again, newcomer = job(scheduler, 1, user="ann"), job(scheduler, 1, user="bob")
+    finish(scheduler, first, at=100)
+    assert served(scheduler, again, newcomer) == starts
+
+
+@pytest.mark.parametrize(("half_life", "starts"), [("7d", [0, 1]), ("10s", [1, 0])])
+def test_long_ago_counts_for_less_than_lately(half_life, starts):
+    scheduler, first = one_at_a_time("fair-share", usage_half_life=half_life)
+    finish(scheduler, first, at=1000)
+    second = running(scheduler, 1, user="bob")
+    ann, bob = job(scheduler, 1, user="ann"), job(scheduler, 1, user="bob")
+    finish(scheduler, second, at=1100)
+    assert served(scheduler, ann, bob) == starts
+
+
+@pytest.mark.parametrize(("b_ran_for", "next_queue"), [(200, "root.b"), (400, "root.a")])
+def test_a_fair_share_parent_counts_past_use_against_capacity(b_ran_for, next_queue):
+    queues = {"a": {"capacity": 25}, "b": {"capacity": 75}}
+    scheduler = cluster(queues, 4, user_limit_factor=4, root={"ordering-policy": "fair-share"})
+    finish(scheduler, running(scheduler, 1, gib(4)), at=100)
+    in_b = running(scheduler, 1, gib(4), queue="b")
+    job(scheduler, 1, gib(4)), job(scheduler, 1, gib(4), queue="b")
+    (started,) = finish(scheduler, in_b, at=100 + b_ran_for)
+    assert started.application.queue == next_queue
+
+
+def test_a_queue_that_makes_up_for_its_past_use_does_not_wait_for_ever():
+    root = {"ordering-policy": "fair-share", "promote-after": "1h"}
+    scheduler = cluster(HALVES, 1, root=root)
+    scheduler.set_past_use("root", {"a": {"memory": 1e12}})
+    current, held = running(scheduler, 1, queue="b"), running(scheduler, 1)
+    while not held.running and scheduler.now < 7200:
+        following = job(scheduler, 1, queue="b")
+        finish(scheduler, current, at=scheduler.now + 100)
+        current = following
+    assert 3600 <= held.started <= 3800

@@ -10,6 +10,7 @@ from capsched.runtime.executor.broker import Broker
 from capsched.runtime.executor.configuration import configuration
 from capsched.runtime.executor.lines import Lines
 from capsched.runtime.executor.tickets import Call, Client
+from tests.runtime.executor.support import SLOT
 
 
 def new_broker(slots):
@@ -49,6 +50,23 @@ def test_long_calls_in_a_row_are_each_a_run_of_their_own(releases):
     for call, end in zip(calls, (60.0, 120.0, 180.0), strict=True):
         broker.end(call, end)
     assert releases == [(0.0, 60.0, True), (60.0, 120.0, True), (120.0, 180.0, True)]
+
+
+@pytest.mark.parametrize(("ran_for", "passes"), [(1.0, True), (500.0, False)])
+def test_with_backfill_a_user_whose_calls_were_brief_passes_a_large_call(ran_for, passes):
+    queues = configuration({"backfill": True, "queues": {"default": {"capacity": 100}}})
+    broker = Broker(queues, SLOT * 2, (), None)
+
+    def call(user, now, slots=1):
+        ticket = Call(Client(print, print), int, (), {}, False)
+        broker.enter(ticket, Profile(user, None, (), None, SLOT * slots), now)
+        broker.settle(now)
+        return ticket
+
+    broker.end(call("slow", 0.0), 100.0)
+    broker.end(call("later", 100.0), 100.0 + ran_for)
+    call("slow", 1000.0), call("large", 1001.0, slots=2)
+    assert (call("later", 1002.0) in broker.holders) == passes
 
 
 def test_a_grant_ranks_as_many_lines_however_many_sizes_wait(monkeypatch):
