@@ -92,7 +92,10 @@ class Recording:
         return node
 
     def churn(self, steps: int, arrive: Callable[[], None]) -> None:
-        """Tasks end and their nodes report. Now and then an application ends and one arrives."""
+        """Each step is a heartbeat, after a release only if the application drawn has a task.
+
+        Every 200 steps an application ends, each of its tasks' nodes reports, and another arrives.
+        """
         for step in range(steps):
             self.heartbeat(self.release())
             if step % 200 == 0:
@@ -153,7 +156,10 @@ def dominant() -> Json:
 
 
 def blocked() -> Json:
-    """Fifty users a leaf, each held to 1% of it and to five AMs. Half of the cluster stays idle."""
+    """Fifty users a leaf, each held to 1% of it and to five AMs. Half of the cluster stays idle.
+
+    Few applications have a task to release, so most steps are heartbeats that can start nothing.
+    """
     properties, leaves = tree(10, user_limit_factor=0.01, maximum_am_resource_percent=0.049)
     script = Recording(properties)
     script.add_nodes(1000, {"memory": 102400, "vcores": 100})
