@@ -27,6 +27,11 @@ GROWTH_TARGET = 15.0
 BACKLOGS = (1_000, 10_000, 100_000)
 USERS = (1, 3, 30)
 QUEUES = {"queues": {"batch": {"capacity": 100}}}
+BACKFILL = {
+    "backfill": True,
+    "minimum-allocation": {"memory": 0, "vcores": 0},
+    "queues": {"default": {"capacity": 100}},
+}
 
 
 def nothing():
@@ -87,16 +92,25 @@ def compare(label: str, workload, calls: int, users: int, rounds: int) -> float:
     return ratio
 
 
-def distinct_sizes(count: int) -> float:
-    """One user has a call of each size waiting."""
-    capacity, gate = Resource(memory="1Ti", vcores=WORKERS), threading.Event()
-    with ThreadPoolExecutor(WORKERS) as pool, QueueExecutor(pool, None, capacity) as shared:
+def distinct_sizes(count: int, users: int, queues) -> float:
+    """A call of each size waits. Memory runs out before the cores do, and leaves a gap."""
+    capacity, gate = Resource(memory="20Gi", vcores=WORKERS), threading.Event()
+    with ThreadPoolExecutor(WORKERS) as pool, QueueExecutor(pool, queues, capacity) as shared:
         start = time.process_time()
         for size in range(count):
-            resource = Resource(memory=size + 1, vcores=1)
-            shared.tenant(user="alice", resource=resource).submit(gate.wait)
+            resource = Resource(memory=4096 + size, vcores=1)
+            shared.tenant(user=f"u{size % users}", resource=resource).submit(gate.wait)
         gate.set()
     return time.process_time() - start
+
+
+def growth(label: str, count: int, users: int, queues, rounds: int) -> float:
+    ratio = statistics.median(
+        distinct_sizes(10 * count, users, queues) / distinct_sizes(count, users, queues)
+        for _ in range(rounds)
+    )
+    print(f"{label}: {10 * count:,} sizes take {ratio:.1f} times the processor time of {count}")
+    return ratio
 
 
 def main() -> int:
@@ -108,9 +122,12 @@ def main() -> int:
     ratios = [compare(f"{n:,}", backlog, n, users, rounds) for users in USERS for n in BACKLOGS]
     ratios += [compare("as they come", stream, 10_000, users, rounds) for users in USERS]
     compare("one at a time", one_at_a_time, 2_000, 1, rounds)  # latency, which has no target
-    growth = statistics.median(distinct_sizes(2_000) / distinct_sizes(200) for _ in range(rounds))
-    print(f"2,000 distinct sizes take {growth:.1f} times the processor time of 200")
-    return int(max(ratios) > TARGET or growth > GROWTH_TARGET)
+    growths = [
+        growth("1 user", 200, 1, None, rounds),
+        growth("30 users", 300, 30, None, rounds),
+        growth("with backfill", 100, 1, BACKFILL, rounds),
+    ]
+    return int(max(ratios) > TARGET or max(growths) > GROWTH_TARGET)
 
 
 if __name__ == "__main__":
