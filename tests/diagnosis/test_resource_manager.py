@@ -106,6 +106,13 @@ def test_a_queue_without_a_capacity_is_not_taken_to_have_none():
         observe(replies([], [leaf("eng", capacity=None), leaf("ops")]))
 
 
+@pytest.mark.parametrize("cores", [7, 10**15])
+def test_an_am_of_unknown_size_is_an_equal_part_in_whole_cores(cores):
+    held = {"allocatedMB": 2048, "allocatedVCores": cores, "resourceInfo": None}
+    (state,) = observe(replies([application(1, "alice", 2, **held)])).snapshot.applications
+    assert (state.am.resource.memory, state.am.resource.vcores) == (1024, cores // 2)
+
+
 def test_applications_that_the_caller_may_not_view_are_counted():
     hidden = {"id": "application_1_0009", "user": "eve", "queue": "eng", "state": "RUNNING"}
     cluster = observe(replies([hidden]))

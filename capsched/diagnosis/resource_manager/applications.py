@@ -11,6 +11,7 @@ from attrs import evolve
 from capsched.diagnosis.resource_manager.document import Document
 from capsched.diagnosis.resource_manager.nodes import Layout
 from capsched.diagnosis.snapshot import ApplicationState, RequestState
+from capsched.model.quantity import MEMORY, VCORES
 from capsched.model.resource import Resource, from_units, to_units
 
 _MOST_CONTAINERS: Final = 100_000  # of one application; beyond that they are merged
@@ -92,7 +93,7 @@ def _am_size(app: Document) -> Resource:
     if told := sum((usage.resource("amUsed") for usage in _usages(app).values()), Resource()):
         return told
     used, count = sum(_used(app).values(), Resource()), max(app.whole("runningContainers"), 1)
-    return Resource(memory=used.memory // count, vcores=used.vcores // count)
+    return from_units({MEMORY: used.memory // count, VCORES: int(used.vcores) // count * 1000})
 
 
 def _with_am(app: Document, stage: int, layout: Layout) -> ApplicationState:
