@@ -39,6 +39,7 @@ class Allocator(State):
         self._settled_at = -1
         self._changes_at = math.inf
         self._alarm: Timer | None = None
+        self._heartbeat: HeartbeatAllocator | None = None
 
     def _walk(self, offer: ContainerAllocator) -> Assignment:
         root = self._tree.root
@@ -173,12 +174,14 @@ class Allocator(State):
 
     def node_update(self, node: Node) -> None:
         """Hadoop's rules for one heartbeat: its reserved container, or a few assignments."""
-        cluster, config = self._cluster, self._tree.config
-        cluster.by_heartbeats = not config.backfill
+        offer = self._heartbeat
+        if offer is None or offer.config is not self._tree.config:
+            offer = self._heartbeat = HeartbeatAllocator(self._ledger, self._tree.config, node)
+        offer.turn_to(node)
+        self._cluster.by_heartbeats = not offer.backfill
         if self._reservations.all:
             self.review.run()
             self._start_claims()
-        offer = HeartbeatAllocator(self._ledger, config, node)
         reserved = reserved_on(node)
         if reserved is None:
             self._assign_on(node, offer)
@@ -188,8 +191,7 @@ class Allocator(State):
             self._ledger.fulfil(reserved, locality)
 
     def _assign_on(self, node: Node, offer: HeartbeatAllocator) -> None:
-        heartbeat = offer.config.heartbeat
-        most = heartbeat.maximum_assignments if heartbeat.multiple_assignments else 1
+        most = offer.most_assignments
         assigned = anywhere = failed = 0
         while node.schedulable and offer.calculator.fits(self._cluster.minimum, node.free):
             assignment = self._walk_for_heartbeat(offer)
@@ -206,7 +208,7 @@ class Allocator(State):
                 anywhere += assignment.locality == ANYWHERE
                 # Others wait out their locality delays meanwhile. After that Hadoop loops for ever.
                 failed = 0 if accepted else failed + (assignment.locality != ANYWHERE)
-                is_over = anywhere >= heartbeat.maximum_offswitch_assignments
+                is_over = anywhere >= offer.most_off_switch
                 if (
                     is_over
                     or (most != -1 and assigned >= most)

@@ -29,21 +29,29 @@ _TRY_THE_NEXT: Final = Skip(None)  # of the application's requests
 
 @final
 class HeartbeatAllocator(ContainerAllocator):
-    """An offer of one node."""
+    """An offer of one node. It is kept from one heartbeat to the next, with its settings."""
 
     def __init__(self, ledger: Ledger, config: SchedulerConfig, node: Node) -> None:
-        cluster, backfill = ledger.cluster, config.backfill
-        calculator = cluster.per_resource if backfill else cluster.calculator
+        cluster, heartbeat = ledger.cluster, config.heartbeat
+        calculator = cluster.per_resource if config.backfill else cluster.calculator
         super().__init__(ledger, config, node.partition, False, calculator)
         self.continue_looking = config.reservations_continue_looking
+        self.backfill = config.backfill
+        self.most_assignments = (
+            heartbeat.maximum_assignments if heartbeat.multiple_assignments else 1
+        )
+        self.most_off_switch = heartbeat.maximum_offswitch_assignments
+        self._locality = config.locality
         self._node = node
-        self._backfill = backfill
+
+    def turn_to(self, node: Node) -> None:
+        self._node, self.partition, self._selector = node, node.partition, None
 
     def _is_hadoops(self, app: App) -> bool:
-        return not self._backfill and app.missing_members <= 0
+        return not self.backfill and app.missing_members <= 0
 
     def is_kept_for(self, app: App) -> bool:
-        return self._backfill and super().is_kept_for(app)
+        return self.backfill and super().is_kept_for(app)
 
     def assign(self, app: App, headroom: Vector, excess: Vector) -> Assignment:
         if not self._is_hadoops(app):
@@ -106,7 +114,7 @@ class HeartbeatAllocator(ContainerAllocator):
         if not ask.tolerates(self._node):
             return DECLINED
         ask.opportunities += 1
-        locality = closeness(ask, self._node, nodes, self.config.locality, False)
+        locality = closeness(ask, self._node, nodes, self._locality, False)
         if locality == NEXT_REQUEST:
             ask.opportunities -= 1
         return self._forgo(ask) if locality == DECLINED else locality
@@ -119,7 +127,7 @@ class HeartbeatAllocator(ContainerAllocator):
         return DECLINED
 
     def _reset_delays(self, ask: Ask, locality: int) -> None:
-        if locality == ON_NODE or (locality == ON_RACK and self.config.locality.rack_full_reset):
+        if locality == ON_NODE or (locality == ON_RACK and self._locality.rack_full_reset):
             ask.opportunities = 0
         if self.partition.index == 0:
             ask.missed_default_partition = 0
@@ -177,7 +185,7 @@ class HeartbeatAllocator(ContainerAllocator):
         if not ask.tolerates(node):
             return DECLINED
         ask.opportunities += 1
-        locality = closeness(ask, node, len(self.cluster.nodes), self.config.locality, True)
+        locality = closeness(ask, node, len(self.cluster.nodes), self._locality, True)
         if locality == NEXT_REQUEST or not calculator.fits(ask.size, node.total):
             return DECLINED
         if not calculator.covers(node.free, ask.size):

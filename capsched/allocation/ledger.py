@@ -9,7 +9,7 @@ from typing import final
 from capsched.allocation.locality import use_up_place
 from capsched.allocation.reservation import AMS, Plan, Reservation, Reserve, ReserveContainer
 from capsched.allocation.reservations import Reservations
-from capsched.model.application import Allocation, App, Ask, containers_on, reserved_on
+from capsched.model.application import Allocation, App, Ask, Placement, containers_on, reserved_on
 from capsched.model.assignment import Assignment, Start
 from capsched.model.cluster import Cluster
 from capsched.model.expected import Ending, ExpectedEnds, expected_run_time
@@ -131,13 +131,11 @@ class Ledger(State):
     # Containers
 
     def _start(self, start: Start) -> None:
-        first, last = start.placement[0][0], start.placement[-1][1]
+        first = start.placement[0][0]
         app, lent_until = first.app, math.inf
-        if app.awaits_am and len(start.placement) > 1:  # the AM is expected to end with its tasks
-            history = self.cluster.history
-            run_time = max([expected_run_time(ask, history) for ask in app.task_asks()])
-            lent_until = self.cluster.now + run_time
-            start.placement.sort(key=lambda placed: placed[0] is not app.am)
+        leaf = leaf_of(app)
+        if app.awaits_am and len(start.placement) > 1:
+            lent_until = self._put_am_first(app, start.placement)
         if app.has_reservation:
             self.reservations.serve(start.placement)
         for ask, node in start.placement:
@@ -145,15 +143,21 @@ class Ledger(State):
             self._set_count(ask, ask.count - 1)
             if start.instead_of is not None:
                 self.unreserve(start.instead_of)
-            leaf_of(app).allocate_resource(user_of(app), node.partition, ask.size)
+            leaf.allocate_resource(user_of(app), node.partition, ask.size)
             self.started.append(self._run(ask, node, self.cluster.serial(), lent_until))
-        leaf_of(app).active.use_changed(app)
-        last.partition.cursor = last.slot + 1
+            node.partition.cursor = node.slot + 1
+        leaf.active.use_changed(app)
         if app.has_reservation and first.count == 0:
             self.reservations.drop_unwanted(app)
         if app.min_member > 0:
             app.is_left_short = app.is_left_short and app.missing_members > 0
-            leaf_of(app).active.regroup(app)
+            leaf.active.regroup(app)
+
+    def _put_am_first(self, app: App, placement: Placement) -> float:
+        """Returns when it is expected to end: with the tasks that start beside it."""
+        placement.sort(key=lambda placed: placed[0] is not app.am)
+        history = self.cluster.history
+        return self.cluster.now + max([expected_run_time(ask, history) for ask in app.task_asks()])
 
     def fulfil(self, reserved: Allocation, locality: int) -> None:
         """Turn a reserved container into a running one. The queue and the user have paid."""

@@ -29,6 +29,8 @@ class InadmissibleGangs(State):
 
     def review(self) -> None:
         """Before room is handed out: the gangs that changed, and all aside if the cluster has."""
+        if not self._ledger.gangs:
+            return
         cluster, changed = self._ledger.cluster, self._ledger.changed_gangs
         if self._doubts_all:
             self._doubts_all = False

@@ -8,6 +8,7 @@ from typing import Final, final
 from capsched.model.application import Allocation, App, Home, Placement
 from capsched.model.calculators import Calculator
 from capsched.model.node import Partition
+from capsched.model.state import State
 from capsched.model.vector import Vector
 
 # How close a container is to the places that its request prefers
@@ -77,7 +78,7 @@ class Skip(Assignment):
 SKIPPED: Final = Skip(None)  # where each application has a reason of its own
 
 
-class Offer:
+class Offer(State):
     """Room in one partition. The queues choose whose turn it is, and `assign` finds the place."""
 
     def __init__(self, partition: Partition, borrowing: bool, calculator: Calculator) -> None:

@@ -20,6 +20,8 @@ def round_down(amount: int, step: int) -> int:
     """Towards zero."""
     if step <= 1:
         return amount
+    if amount >= 0 and step & (step - 1) == 0:  # the usual step, for which dividing is slow
+        return amount & -step
     return amount - amount % step if amount >= 0 else amount + -amount % step
 
 
@@ -61,6 +63,13 @@ class Calculator:
 
     def fits(self, amount: Vector, room: Vector) -> bool:
         return amount.memory <= room.memory
+
+    def fits_beside(self, amount: Vector, used: Vector, limit: Vector) -> bool:
+        return amount.memory + used.memory <= limit.memory
+
+    def spared(self, limit: Vector, used: Vector, own: Vector) -> Vector:
+        """down(limit − used + own): what a parent can spare for a child that has `own`."""
+        return self._of(round_down(limit.memory - used.memory + own.memory, self.step.memory))
 
     def covers(self, room: Vector, amount: Vector) -> bool:
         """Whether `room` has enough of each resource that `amount` needs."""
@@ -133,6 +142,19 @@ class DominantCalculator(Calculator):
 
     def fits(self, amount: Vector, room: Vector) -> bool:
         return amount.fits_in(room)
+
+    def fits_beside(self, amount: Vector, used: Vector, limit: Vector) -> bool:
+        if amount.memory + used.memory > limit.memory or amount.vcores + used.vcores > limit.vcores:
+            return False
+        for index in range(max(len(amount.others), len(used.others))):
+            if amount.other(index) + used.other(index) > limit.other(index):
+                return False
+        return True
+
+    def spared(self, limit: Vector, used: Vector, own: Vector) -> Vector:
+        left = limit.minus(used)
+        left.add(own)
+        return self.round_down(left)
 
     def covers(self, room: Vector, amount: Vector) -> bool:
         return amount.is_covered_by(room)

@@ -162,4 +162,6 @@ def _combine(left: tuple[int, ...], right: tuple[int, ...], adding: bool) -> tup
     if len(left) != len(right):
         left += (0,) * (len(right) - len(left))
         right += (0,) * (len(left) - len(right))
+    if len(left) == 1:  # a GPU, most often
+        return (left[0] + right[0] if adding else left[0] - right[0],)
     return tuple(left[i] + right[i] if adding else left[i] - right[i] for i in range(len(left)))

@@ -49,6 +49,7 @@ class LeafQueue(Queue):
         self.active = ActiveApplications(cluster)
         self.available = ZERO  # what it could have had when it was last offered room
         self._is_asleep = False
+        self._maximum = ZERO  # of the default partition, rounded down
         self._rotates_ties = False
         self._shortest_first = False
         self.am_limits = AmLimits(cluster.calculator, self.users)
@@ -120,13 +121,18 @@ class LeafQueue(Queue):
         self.refreshes += 1
         self.limit_applications()
         calculator = self.cluster.calculator
-        maximum = calculator.round_down(self.leaf_usages[0].maximum)
-        self.available = calculator.lesser(self.cluster.total, maximum, self.spared)
+        self.update_caps()
+        self.available = calculator.lesser(self.cluster.total, self._maximum, self.spared)
         self.users.refresh()
         self.activate_applications()
         self.users.version += 1
         if self.active.everyone.items:
             self.users.limit(self.leaf_usages[0], False)
+
+    def update_caps(self) -> None:
+        """After its capacities have changed."""
+        self._maximum = self.cluster.calculator.round_down(self.leaf_usages[0].maximum)
+        self.users.update_caps()
 
     def wake(self) -> None:
         if self._is_asleep:
@@ -380,13 +386,13 @@ class LeafQueue(Queue):
         if offer.epoch != 0 and own.skipped_in == offer.epoch:
             return SKIPPED
         self.refresh()
-        self._rank_applications()
+        if self.active.policy.follows_use or self.past_use is not None:
+            self._rank_applications()
         own_limit, calculator = self.limit_under(own, limit, offer), offer.calculator
         stop_at = self._first_at_queue_limit(own, own_limit, offer)
         if stop_at is self.active.everyone.items[0]:
             return SKIPPED
-        maximum = calculator.round_down(self.leaf_usages[0].maximum)
-        self.available = calculator.lesser(self.cluster.total, maximum, limit)
+        self.available = calculator.lesser(self.cluster.total, self._maximum, limit)
         assignment = self._assign_in_turn(own, own_limit.minus(own.used), stop_at, offer)
         if assignment is SKIPPED:
             own.skipped_in = offer.epoch

@@ -127,7 +127,7 @@ def may_commit(usage: UserUsage, size: Vector, trades: bool, borrowing: bool) ->
     level: QueueUsage | None = leaf
     while level is not None:
         maximum = level.partition.total if borrowing else level.maximum
-        if not level.calculator.fits(ZERO if trades else size, maximum.minus(level.used)):
+        if not level.calculator.fits_beside(ZERO if trades else size, level.used, maximum):
             return False
         level = level.parent
     return True

@@ -37,9 +37,9 @@ class ParentQueue(Queue):
         self.size_children()
         total, calculator, own = self.cluster.total, self.cluster.calculator, self.usages[0]
         limit = total if self.parent is None else self.spared
-        spare = calculator.lesser(total, limit, own.maximum).minus(own.used)
+        bound = calculator.lesser(total, limit, own.maximum)
         for child in self.children:
-            child.spared = calculator.round_down(spare.plus(child.usages[0].used))
+            child.spared = calculator.spared(bound, own.used, child.usages[0].used)
 
     def size_children(self) -> None:
         mode = self.scheduler.capacity_mode
@@ -52,17 +52,18 @@ class ParentQueue(Queue):
         """Offer the room to each child that wants some, in order, each under what is left."""
         self.refresh()
         own_limit = self.limit_under(usage, limit, offer)
-        if not self.can_assign_to_queue(usage, own_limit, self._reserved_by_default(), offer):
+        total, calculator = self.cluster.total, offer.calculator
+        is_full = calculator.reaches(total, usage.used, own_limit)
+        if is_full and not self.can_assign_to_queue(usage, own_limit, self._reserved(), offer):
             return SKIPPED
         if self.past_use is not None and self.past_use.relevel():
             self._rank_by_past_use()
-        total, calculator = self.cluster.total, offer.calculator
-        spare = calculator.lesser(total, limit, usage.maximum).minus(usage.used)
+        bound = calculator.lesser(total, limit, usage.maximum)
         blocked: Vector | None = None
         for child in self._borrowers(usage) if offer.borrowing else usage.ready.items:
             if not (child.accessible or offer.borrowing):
                 continue
-            child_limit = calculator.round_down(spare.plus(child.used))
+            child_limit = calculator.spared(bound, usage.used, child.used)
             assignment = child.queue.assign_containers(child, child_limit, offer)
             if not isinstance(assignment, Skip):
                 return assignment
@@ -70,7 +71,7 @@ class ParentQueue(Queue):
                 # Better served siblings must not take what this child is saving up.
                 saved = calculator.greater(total, assignment.blocked, ZERO)
                 blocked = saved if blocked is None else blocked.plus(saved)
-                spare.subtract(saved)
+                bound = bound.minus(saved)
         return SKIPPED if blocked is None else Skip(None, blocked=blocked)
 
     def _rank_by_past_use(self) -> None:
@@ -89,8 +90,8 @@ class ParentQueue(Queue):
         share = max(child.share, _LEAST_SHARE)
         return level - round(LEVELS_PER_DOUBLING * math.log2(share))
 
-    def _reserved_by_default(self) -> Vector:
-        """Hadoop takes this from its metrics, which know only memory and cores."""
+    def _reserved(self) -> Vector:
+        """Hadoop takes this from its metrics: memory and cores of the default partition."""
         reserved = self.usages[0].reserved
         return Vector(reserved.memory, reserved.vcores)
 

@@ -178,7 +178,7 @@ class QueueTree(State):
             if isinstance(queue, ParentQueue):
                 queue.size_children()
             elif isinstance(queue, LeafQueue):
-                queue.users.update_caps()
+                queue.update_caps()
 
     def _recount_guarantees(self) -> None:
         if self.cluster.default_partition.has_guarantees:

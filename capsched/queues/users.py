@@ -260,7 +260,6 @@ class UsersManager(State):
         calculator = self._calculator
         if self._in_hash_order is None:  # the order of a sum decides how it rounds
             self._in_hash_order = [self.by_name[name] for name in in_hash_order(list(self.by_name))]
-        self.update_caps()
         for shared in self.shared:
             partition = shared.leaf_usage.partition
             shared.usage_ratio = 0.0
@@ -297,8 +296,7 @@ class UsersManager(State):
         return formulas.current_capacity(calculator, total, self._capacity(usage), consumed)
 
     def share(self, usage: LeafUsage, current: Vector) -> Vector:
-        weight = float(len(self.asking)) if self.hadoop2 else self.active_weight
-        return self._share(current, self._shared(usage).active_use, weight)
+        return self._share(current, self._shared(usage).active_use, self._weight())
 
     def _share(self, current: Vector, active_use: Vector, weight: float) -> Vector:
         calculator = self._calculator
@@ -310,16 +308,20 @@ class UsersManager(State):
         return self.shared[usage.partition.index]
 
     def _compute_limit(self, usage: LeafUsage, cap: Vector) -> Vector:
-        current = self.current_capacity(usage)
-        share = self.share(usage, current)
-        total = usage.partition.total
+        shared, total = self._shared(usage), usage.partition.total
+        current = self._current_capacity(usage, usage.used, shared.usage_ratio)
+        share = self._share(current, shared.active_use, self._weight())
         return formulas.user_limit(self._calculator, total, share, current, self.percent, cap)
+
+    def _weight(self) -> float:
+        """Of the users among whom the leaf is shared."""
+        return float(len(self.asking)) if self.hadoop2 else self.active_weight
 
     def limit_after(self, usage: LeafUsage, changes: dict[UserUsage, Vector]) -> Vector:
         """The limit once these users' use has changed, and each of them asks for more."""
         calculator, shared, total = self._calculator, self._shared(usage), usage.partition.total
         used, active_use, ratio = usage.used.copy(), shared.active_use.copy(), shared.usage_ratio
-        weight = float(len(self.asking)) if self.hadoop2 else self.active_weight
+        weight = self._weight()
         for own, change in changes.items():
             after = own.used.plus(change)
             used.add(change)
