@@ -133,7 +133,7 @@ class ManagedParent:
     def _resized(self) -> None:
         self._parent.rank_children(False)
         for leaf in self._leaves:
-            leaf.users.update_caps()
+            leaf.update_caps()
             for usage in leaf.usages:
                 usage.ceiling = usage.ceiling.least(usage.maximum)
 
