@@ -15,12 +15,13 @@ from setuptools.errors import BaseError, CCompilerError
 
 HOT = {
     "": "arguments",
-    "model": "application assignment calculators catalog cluster expected forking history java "
-    "node ranking room shape state timers vector",
-    "queues": "activation active admission capacities entitlement formulas leaf limits ordering "
-    "parallel parent past_use queue sleepers supposed tree turns users",
-    "allocation": "allocator candidate containers heartbeat ledger locality packing planner "
-    "prospects reservation reservations review selector",
+    "model": "application assignment calculators catalog cluster demand expected forking history "
+    "java labels node ranking room shape state timers vector",
+    "queues": "activation active admission by_size capacities entitlement formulas leaf limits "
+    "ordering parallel parent past_use queue sleepers supposed tree turns users",
+    "allocation": "allocator binpacking candidate containers fragmentation heartbeat ledger "
+    "locality packing planner prospects reservation reservations review selector spreading "
+    "topology",
     "preemption": "monitor protection verdict",
     "preemption/proportional": "intra_queue policy selection shares",
     "preemption/reclaim": "finder planner rights search supposed victims",

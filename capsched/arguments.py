@@ -9,6 +9,7 @@ from typing import Final
 
 from capsched.model.errors import InvalidCall
 from capsched.model.java import INT_MAX
+from capsched.model.labels import Selector
 from capsched.model.resource import Resource
 
 _ALWAYS: Final = 2**40  # containers on a place that is named without a count
@@ -61,3 +62,28 @@ def places(name: str, value: object) -> dict[str, int]:
         counts = {text(name, place): whole(name, count, 0) for place, count in value.items()}
         return {place: count for place, count in counts.items() if count}
     return dict.fromkeys(texts(name, value), _ALWAYS)
+
+
+def labels(value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise InvalidCall(f'labels must be like {{"model": "h100"}}, not {value!r}')
+    return {
+        text("a label", key): text(f"label {key}", each, may_be_empty=True)
+        for key, each in value.items()
+    }
+
+
+def selector(value: object) -> Selector:
+    if not isinstance(value, Mapping):
+        raise InvalidCall(f'selector must be like {{"model": ["a100", "h100"]}}, not {value!r}')
+    terms: list[tuple[str, tuple[str, ...]]] = []
+    for key, given in value.items():
+        is_one = isinstance(given, str) or not isinstance(given, Iterable)
+        values = {
+            text(f"the selector's {key}", each, may_be_empty=True)
+            for each in ([given] if is_one else given)
+        }
+        if not values:
+            raise InvalidCall(f"the selector's {key} needs at least one value")
+        terms.append((text("a label", key), tuple(sorted(values))))
+    return tuple(sorted(terms))

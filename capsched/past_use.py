@@ -29,6 +29,9 @@ def write(tree: QueueTree, queue: Queue, use: object) -> None:
     counted = _counted(queue)
     if not isinstance(use, Mapping) or not all(isinstance(each, Mapping) for each in use.values()):
         raise InvalidCall(f'use must be like {{"ann": {{"vcores": 3600}}}}, not {use!r}')
+    for who in use if not queue.is_leaf else ():
+        if isinstance(who, str) and "." in who:
+            raise InvalidCall(f"name a child of {queue.path} without its path, not as {who}")
     checked = {
         arguments.text("a user or child", who): {
             _resource_name(name): arguments.seconds(f"the past use of {who}", seconds, 0.0)
@@ -44,7 +47,9 @@ def write(tree: QueueTree, queue: Queue, use: object) -> None:
 
 
 def _resource_name(name: object) -> str:
-    return next(iter(Resource({arguments.text("a resource", name): 1})))
+    return next(
+        key for key, amount in Resource({arguments.text("a resource", name): 1}).items() if amount
+    )
 
 
 def _counted(queue: Queue) -> PastUse:

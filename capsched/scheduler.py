@@ -19,7 +19,7 @@ from capsched.handles import Application, Container, Event, Eviction, Request
 from capsched.handles.context import Context
 from capsched.handles.events import eviction_of
 from capsched.handles.subscribers import Subscribers
-from capsched.model.application import FINISHED, KILLED, App
+from capsched.model.application import FINISHED, KILLED, App, Topology
 from capsched.model.errors import InvalidCall
 from capsched.model.forking import fork
 from capsched.model.node import DEFAULT_RACK, Partition
@@ -89,7 +89,13 @@ class CapacityScheduler:
     # Nodes
 
     def add_node(
-        self, name: str, resource: Resource, *, rack: str = DEFAULT_RACK, partition: str = ""
+        self,
+        name: str,
+        resource: Resource,
+        *,
+        rack: str = DEFAULT_RACK,
+        partition: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> None:
         if arguments.text("name", name) in self._engine.cluster.nodes:
             raise InvalidCall(f"there is a node {name} already")
@@ -98,7 +104,13 @@ class CapacityScheduler:
             arguments.resource("resource", resource),
             arguments.text("rack", rack),
             arguments.text("partition", partition, may_be_empty=True),
+            {} if labels is None else arguments.labels(labels),
         )
+        self._subscribers.deliver()
+
+    def set_node_labels(self, name: str, labels: Mapping[str, str]) -> None:
+        """Replace them all. Its containers keep running."""
+        self._context.changing().set_labels(self._context.node(name), arguments.labels(labels))
         self._subscribers.deliver()
 
     def resize_node(self, name: str, resource: Resource) -> None:
@@ -134,12 +146,15 @@ class CapacityScheduler:
         unmanaged_am: bool = False,
         lifetime: float | None = None,
         min_member: int = 0,
+        together: str | None = None,
+        prefer_together: str | None = None,
     ) -> Application:
         """Admit an application, or raise `SubmissionRejected`.
 
         `queue` is a path or a unique leaf name, and mapping rules apply. With `min_member`, that
         many containers start together or not at all. An `unmanaged_am` runs outside the cluster;
-        unlike no AM at all, it counts towards the AM limits.
+        unlike no AM at all, it counts towards the AM limits. `together` is `"rack"` or a label
+        whose value all its tasks must share; `prefer_together` asks the same without insisting.
         """
         return self._submit(
             user,
@@ -152,6 +167,7 @@ class CapacityScheduler:
             unmanaged_am,
             lifetime,
             min_member,
+            _topology(together, prefer_together),
             False,
         )
 
@@ -170,6 +186,8 @@ class CapacityScheduler:
         unmanaged_am: bool = False,
         lifetime: float | None = None,
         min_member: int = 0,
+        together: str | None = None,
+        prefer_together: str | None = None,
     ) -> Application:
         """Take over an application that an earlier scheduler admitted. Its queue must exist."""
         return self._submit(
@@ -183,6 +201,7 @@ class CapacityScheduler:
             unmanaged_am,
             lifetime,
             min_member,
+            _topology(together, prefer_together),
             True,
         )
 
@@ -198,6 +217,7 @@ class CapacityScheduler:
         unmanaged_am: bool,
         lifetime: float | None,
         min_member: int,
+        topology: Topology | None,
         recovering: bool,
     ) -> Application:
         if unmanaged_am and am is not None:
@@ -214,6 +234,7 @@ class CapacityScheduler:
             None if lifetime is None else arguments.seconds("lifetime", lifetime, 0.001),
             arguments.whole("min_member", min_member, 0),
             recovering,
+            topology,
         )
         app = self._context.changing().lifecycle.submit(wish, self._handle)
         self._subscribers.deliver()
@@ -232,7 +253,11 @@ class CapacityScheduler:
         app = self._app(application)
         if is_am and not app.awaits_am:
             raise InvalidCall(f"{app.name} is not waiting for an AM")
-        own = isinstance(request, Request) and request._ask.attempt == app.attempt
+        own = (
+            isinstance(request, Request)
+            and request._ask.app is app
+            and request._ask.attempt == app.attempt
+        )
         if request is not None and (is_am or not own):
             raise InvalidCall(f"{request!r} is not a request for a task of {app.name}")
         allocation = self._context.changing().lifecycle.recover(
@@ -352,6 +377,10 @@ class CapacityScheduler:
         """The room that is kept for waiting requests, and for whom."""
         return status.reservations(self._engine.ledger)
 
+    def stranded(self, partition: str = "") -> Resource:
+        """Of each resource that is waited for, what is idle where none who need it would fit."""
+        return status.stranded(self._engine, self._partition(partition))
+
     def past_use(self, queue: str) -> dict[str, dict[str, float]]:
         """Of a `fair-share` queue's users or children: resource-seconds by resource, as decayed."""
         return past_use.read(self._queue(queue))
@@ -403,6 +432,18 @@ class CapacityScheduler:
         if isinstance(application, Application) and application._live() is self._context:
             return application._app
         raise InvalidCall(f"{application!r} is not an application of this scheduler")
+
+
+def _topology(together: str | None, prefer_together: str | None) -> Topology | None:
+    if together is not None and prefer_together is not None:
+        raise InvalidCall("give together or prefer_together, not both")
+    if together is not None:
+        return Topology(arguments.text("together", together), True)
+    return (
+        None
+        if prefer_together is None
+        else Topology(arguments.text("prefer_together", prefer_together), False)
+    )
 
 
 def _config(source: SchedulerConfig | Mapping[str, Any] | str | PathLike[str]) -> SchedulerConfig:

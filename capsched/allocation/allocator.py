@@ -57,6 +57,7 @@ class Allocator(State):
         """What the walk would decide at this application's turn. Nothing changes."""
         members = next_members(app)
         offer = self._offer(members[0][0].partition, False)
+        offer.is_dry = True
         return offer.try_to_start(offer.candidate(members))
 
     # All at once

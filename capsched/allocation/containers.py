@@ -7,6 +7,7 @@ given nodes; and if either fails, the first in its leaf's line reserves. Nothing
 from __future__ import annotations
 
 import math
+from typing import cast
 
 from capsched.allocation import prospects
 from capsched.allocation.candidate import Candidate, right_of
@@ -22,6 +23,7 @@ from capsched.model.expected import expected_run_time
 from capsched.model.node import KEPT, OPEN, Partition
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import limits
+from capsched.queues.leaf import LeafQueue
 from capsched.queues.users import user_usage_of
 
 
@@ -40,6 +42,7 @@ class ContainerAllocator(Offer):
         self.ledger = ledger
         self.cluster = ledger.cluster
         self.config = config
+        self.is_dry = False  # only the outcome matters, so no policy is asked for the best node
         self.must_reserve = False  # even if nothing smaller is asked for
         self.changes_at = math.inf  # when work that a reservation turned away may fare better
         self._selector: NodeSelector | None = None
@@ -50,8 +53,7 @@ class ContainerAllocator(Offer):
 
     def selector(self) -> NodeSelector:
         if self._selector is None:
-            spreads = self.config.conventions.spreads_containers
-            self._selector = NodeSelector(self.cluster, self.partition, spreads)
+            self._selector = NodeSelector(self.cluster, self.partition)
         return self._selector
 
     def assign(self, app: App, headroom: Vector, excess: Vector) -> Assignment:
@@ -60,6 +62,8 @@ class ContainerAllocator(Offer):
             # Neither may run as a guest, where it would soon be preempted.
             members = [] if self.borrowing else next_members(app)
             return self._assign(members) if members else Skip(None, -math.inf)
+        if self.borrowing and app.topology is not None:
+            return Skip(None)  # a domain lies within one partition
         asked = self.cluster.default_partition if self.borrowing else self.partition
         assignment: Assignment | None = None
         for ask in app.asks:
@@ -86,15 +90,15 @@ class ContainerAllocator(Offer):
 
     def lends_for(self, first: App, size: Vector) -> float:
         partition, reservation = self.partition, self._reservation_of(first)
-        if reservation is None or partition.next_with_room(OPEN, size, 0) is not None:
+        if reservation is None or partition.all.next_with_room(OPEN, size, 0) is not None:
             return math.inf
-        node, longest = partition.next_with_room(KEPT, size, 0), -math.inf
+        node, longest = partition.all.next_with_room(KEPT, size, 0), -math.inf
         while node is not None:
             kept = reservation.nodes.get(node)
             if kept is None or partition.calculator.covers(node.free.minus(kept.short()), size):
                 return math.inf
             longest = self.ledger.reservations.horizon(reservation) - self.cluster.now
-            node = partition.next_with_room(KEPT, size, node.slot + 1)
+            node = partition.all.next_with_room(KEPT, size, node.slot + 1)
         if longest != -math.inf and reservation.start > self.cluster.now:
             self.changes_at = min(self.changes_at, reservation.start)
         return longest
@@ -129,17 +133,37 @@ class ContainerAllocator(Offer):
         if obstacle is not None:
             candidate.kept(obstacle.pool)  # which notes for whom
             return obstacle
-        if len(members) == 1 and (app.awaits_am or app.missing_members <= 0):
+        ask = candidate.ask
+        if len(members) > 1 or (ask is not app.am and app.missing_members > 0):
+            found = self._select_nodes(candidate)
+        elif (
+            app.topology is None
+            or ask is app.am
+            or (app.topology.insists and not ask.needs_a_domain())
+        ):
             found = self.select_node(candidate)
         else:
-            placement = select_nodes(candidate)
-            found = None if placement is None else Start(placement)
+            found = self._select_nearby(candidate)
         usage = user_usage_of(app, candidate.ask.partition).leaf_usage
         return found or limits.no_room(usage, "room", total_size(members))
 
     def select_node(self, candidate: Candidate) -> Start | Skip | None:
         """None if no node has room for the container."""
-        return self.selector().select(candidate)
+        return self.selector().select(candidate, self._placement(candidate.app))
+
+    def _placement(self, app: App) -> str | None:
+        return None if self.is_dry else cast(LeafQueue, app.queue).placement
+
+    def _select_nodes(self, candidate: Candidate) -> Start | Skip | None:
+        placement = select_nodes(candidate, self._placement(candidate.app))
+        return None if placement is None else Start(placement)
+
+    def _select_nearby(self, candidate: Candidate) -> Start | Skip | None:
+        """A task that chooses its application's domain, or prefers the last one chosen."""
+        ask, found = candidate.ask, None
+        if ask.beside is not None and ask.places is None:
+            found = self.selector().select_among(candidate, ask.beside, self._placement(ask.app))
+        return found or self._select_nodes(candidate)
 
     def _mind_the_tasks(
         self, am: Candidate, outcome: Start | Skip | Obstacle
@@ -164,7 +188,7 @@ class ContainerAllocator(Offer):
         later = prospects.beside_ams(am, members)
         if isinstance(later, Obstacle):
             return later
-        now = select_nodes(Candidate(self.ledger.reservations, members, math.inf)) or []
+        now = select_nodes(Candidate(self.ledger.reservations, members, math.inf), None) or []
         for ask, node in (*chosen.placement, *now, *later):
             is_free = ask is am.ask and self.selector().suits(am, node)
             if is_free and prospects.leaves_room(am, node, tasks):

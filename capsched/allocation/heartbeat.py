@@ -1,8 +1,8 @@
 """An application's turn when one node reports: Hadoop's RegularContainerAllocator.
 
 A request that prefers other nodes may let this one pass. One that does not fit under its queue's
-limit blocks those behind it, and one that does not fit on the node reserves it. Gangs, and all
-requests under `backfill`, take only the first of these rules from Hadoop.
+limit blocks those behind it, and one that does not fit on the node reserves it. Gangs,
+applications that keep together, and all under `backfill` take only the first of these rules.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ class HeartbeatAllocator(ContainerAllocator):
         self._node, self.partition, self._selector = node, node.partition, None
 
     def _is_hadoops(self, app: App) -> bool:
-        return not self.backfill and app.missing_members <= 0
+        return not self.backfill and app.missing_members <= 0 and app.topology is None
 
     def is_kept_for(self, app: App) -> bool:
         return self.backfill and super().is_kept_for(app)
@@ -100,7 +100,9 @@ class HeartbeatAllocator(ContainerAllocator):
             return Start([(ask, self._node)], locality)
         if locality >= 0:
             self._forgo(ask)
-        return None if selector.select(candidate) is None else SKIPPED  # another node will report
+        return (
+            None if selector.select(candidate, None) is None else SKIPPED
+        )  # another node will report
 
     # Locality
 

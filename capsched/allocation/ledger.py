@@ -9,7 +9,15 @@ from typing import final
 from capsched.allocation.locality import use_up_place
 from capsched.allocation.reservation import AMS, Plan, Reservation, Reserve, ReserveContainer
 from capsched.allocation.reservations import Reservations
-from capsched.model.application import Allocation, App, Ask, Placement, containers_on, reserved_on
+from capsched.model.application import (
+    Allocation,
+    App,
+    Ask,
+    Placement,
+    Topology,
+    containers_on,
+    reserved_on,
+)
 from capsched.model.assignment import Assignment, Start
 from capsched.model.cluster import Cluster
 from capsched.model.expected import Ending, ExpectedEnds, expected_run_time
@@ -75,6 +83,10 @@ class Ledger(State):
         app, change = ask.app, count - ask.count
         ask.count = count
         self.cluster.version += 1
+        if (ask.selector or app.topology is not None) and (count == 0 or count == change):
+            ask.select_nodes()
+        if change > 0 and self.cluster.packs:
+            ask.partition.demand.add(ask.shape, change)
         if app.awaits_am and ask is not app.am:
             _keep_listed(app.early_asks, ask, count - change)
             return
@@ -99,9 +111,9 @@ class Ledger(State):
         for ask in app.asks:
             ask.partition.count_shape(ask.shape, -1)
             leaf.change_demand(ask, -ask.count)
+        for ask in (*app.asks, *app.early_asks):
             ask.count = 0
-        for ask in app.early_asks:
-            ask.count = 0
+            ask.select_nodes()
         app.asks, app.early_asks = [], []
         self.changed_gangs.pop(app, None)
         self.cluster.version += 1  # others may have waited behind it
@@ -139,13 +151,14 @@ class Ledger(State):
         if app.has_reservation:
             self.reservations.serve(start.placement)
         for ask, node in start.placement:
+            nodes = ask.nodes if ask.partition is node.partition else node.partition.all
+            nodes.cursor = nodes.after(node)
             use_up_place(ask, node, start.locality)
             self._set_count(ask, ask.count - 1)
             if start.instead_of is not None:
                 self.unreserve(start.instead_of)
             leaf.allocate_resource(user_of(app), node.partition, ask.size)
             self.started.append(self._run(ask, node, self.cluster.serial(), lent_until))
-            node.partition.cursor = node.slot + 1
         leaf.active.use_changed(app)
         if app.has_reservation and first.count == 0:
             self.reservations.drop_unwanted(app)
@@ -201,7 +214,22 @@ class Ledger(State):
         else:
             app.running += 1
             app.waiting_since = cluster.now
+            if app.topology is not None:
+                self._follow_domain(app, app.topology, node.labels.get(app.topology.label))
         return container
+
+    def _follow_domain(self, app: App, topology: Topology, domain: str | None) -> None:
+        """One that insists stays where its first task went, until none is left."""
+        is_bound = topology.insists and topology.domain is not None and app.running > 0
+        if domain != topology.domain and not is_bound:
+            topology.domain = domain
+            if topology.insists and domain is not None:
+                self.reservations.leave_other_domains(app, topology.label, domain)
+                for reserved in list(app.reserved_containers):
+                    self.unreserve(reserved)
+            for ask in app.task_asks():
+                ask.select_nodes()
+            leaf_of(app).active.regroup(app)
 
     def _count(self, container: Allocation, sign: int) -> None:
         app, node, size = container.app, container.node, container.size
@@ -245,6 +273,8 @@ class Ledger(State):
         self.cluster.record(how, app, container, detail)
         if container.is_am:
             leaf_of(app).active.regroup(app)
+        elif app.topology is not None and app.running == 0:
+            self._follow_domain(app, app.topology, None)
         if app.min_member > 0:
             self.demand_changed(app)
 

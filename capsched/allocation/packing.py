@@ -6,10 +6,18 @@ from collections.abc import Iterator
 from typing import Final, final
 
 from capsched.model.application import Ask, Members, Placement
-from capsched.model.node import Node
+from capsched.model.node import Node, NodeIndex
 from capsched.model.vector import Vector
 
 MOST_STEPS: Final = 5000  # of the exhaustive search, after first-fit has failed
+
+
+class Scoring(NodeIndex):
+    """A `placement` policy's order of the open nodes in one set."""
+
+    def best(self, size: Vector, most: int) -> list[Node]:
+        """Up to `most` that have room, the best first."""
+        raise NotImplementedError
 
 
 class Rooms:
@@ -41,11 +49,12 @@ class GivenRooms(Rooms):
 
 def with_room(ask: Ask, kind: int) -> Iterator[Node]:
     """The nodes that the request may run on, and that have that kind of room for it."""
-    node = ask.partition.next_with_room(kind, ask.size, 0)
+    nodes = ask.nodes
+    node = nodes.next_with_room(kind, ask.size, 0)
     while node is not None:
         if ask.may_run_on(node):
             yield node
-        node = ask.partition.next_with_room(kind, ask.size, node.slot + 1)
+        node = nodes.next_with_room(kind, ask.size, nodes.after(node))
 
 
 def is_allowed(ask: Ask, node: Node) -> bool:
@@ -60,7 +69,7 @@ def largest_first(members: Members) -> Members:
     return sorted(members, key=share) if len(members) > 1 else members
 
 
-def pack(members: Members, rooms: Rooms) -> Placement | None:
+def first_fit(members: Members, rooms: Rooms) -> Placement | None:
     """First fit, the largest first; and if members of several sizes fail so, a search."""
     placement: Placement = []
     left: dict[Node, Vector] = {}

@@ -8,8 +8,9 @@ from typing import Final, final
 
 from capsched.allocation.candidate import Candidate
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.packing import GivenRooms, is_allowed, pack, with_room
+from capsched.allocation.packing import GivenRooms, is_allowed, with_room
 from capsched.allocation.reservation import Plan
+from capsched.allocation.topology import pack
 from capsched.model.application import Allocation, Members, by_partition
 from capsched.model.expected import Ending
 from capsched.model.node import KEPT, OPEN, Node
@@ -77,7 +78,7 @@ class Planner:
         for index, (ask, _) in enumerate(self._members):
             for kind in (KEPT, OPEN):
                 for node in with_room(ask, kind):
-                    if self._fitting[index] >= self._wanted:
+                    if self._fitting[index] >= self._wanted and not ask.needs_a_domain():
                         break
                     self._count(node)
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import final
 
 from capsched.allocation.candidate import Candidate
-from capsched.allocation.packing import Rooms, pack, with_room
+from capsched.allocation.packing import Rooms, with_room
+from capsched.allocation.topology import pack
 from capsched.model.application import App, Ask, Members, Placement, total_size
 from capsched.model.assignment import Obstacle
 from capsched.model.node import BESIDE_AMS, WHOLE, Node

@@ -117,6 +117,11 @@ class Reservations(State):
             else:
                 self.place(kept.reservation, None)
 
+    def leave_other_domains(self, app: App, label: str, domain: str) -> None:
+        for reservation in self.of(app):
+            if any(node.labels.get(label) != domain for node in reservation.nodes):
+                self.drop(reservation)
+
     def drop_unwanted(self, app: App) -> None:
         """Keep no more than the application now asks for."""
         for reservation in self.of(app):

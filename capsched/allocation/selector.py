@@ -1,37 +1,64 @@
-"""The node selector: filter the nodes that have room and will do, and pick among them.
+"""The node selector: filter the nodes that have room and will do, score them, and pick.
 
 The best is a node that the request prefers; then one whose kept room is the request's own or lent
-to it, which spares open room for longer work; then any.
+to it, which spares open room for longer work; then the open one that its queue's `placement` ranks
+first; then any.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import final
+from typing import Final, cast, final
 
+from capsched.allocation.binpacking import LeastFragmenting
 from capsched.allocation.candidate import Candidate
-from capsched.allocation.packing import Rooms, pack, with_room
+from capsched.allocation.packing import Rooms, Scoring, with_room
+from capsched.allocation.spreading import EmptiestFirst, spread
+from capsched.allocation.topology import pack, pack_closely
 from capsched.model.application import Ask, Placement, Places
 from capsched.model.assignment import ANYWHERE, ON_NODE, ON_RACK, Start
 from capsched.model.cluster import Cluster
-from capsched.model.node import KEPT, OPEN, Node, Partition
+from capsched.model.node import KEPT, OPEN, Node, NodeSet, Partition
 from capsched.model.vector import ZERO, Vector
+
+_MOST_REFUSED: Final = 32  # of the best nodes, by a filter, before any that it accepts will do
+_BEYOND_ALL: Final = 2**40
+
+
+def best_open(nodes: NodeSet, size: Vector, placement: str, most: int) -> list[Node]:
+    """Up to `most` open nodes with room, as that policy ranks them."""
+    if nodes.partition.stale:
+        nodes.partition.tell_indexes()
+    index = nodes.indexes.get(placement)
+    if index is None:
+        index = nodes.indexes[placement] = (
+            LeastFragmenting(nodes) if placement == "pack" else EmptiestFirst(nodes)
+        )
+    return cast(Scoring, index).best(size, most)
 
 
 @final
 class _FreeRooms(Rooms):
-    def __init__(self, candidate: Candidate) -> None:
+    def __init__(self, candidate: Candidate, placement: str | None) -> None:
         self._candidate = candidate
+        self._placement = placement
+        self._most = sum([count for _, count in candidate.members]) + _MOST_REFUSED
 
     def nodes(self, ask: Ask) -> Iterator[Node]:
         candidate = self._candidate
-        may_borrow = candidate.may_borrow()
-        if may_borrow:
-            yield from filter(candidate.borrows, with_room(ask, KEPT))
-        yield from with_room(ask, OPEN)
-        for node in with_room(ask, KEPT):
-            if not (may_borrow and candidate.borrows(node)):
-                yield node
+        first = (
+            dict.fromkeys(filter(candidate.borrows, with_room(ask, KEPT)))
+            if candidate.may_borrow()
+            else {}
+        )
+        if self._placement is not None:
+            best = best_open(ask.nodes, ask.size, self._placement, self._most)
+            first.update(dict.fromkeys(filter(ask.may_run_on, best)))
+        yield from first
+        for kind in (OPEN, KEPT):
+            for node in with_room(ask, kind):
+                if node not in first:
+                    yield node
 
     def on(self, node: Node) -> Vector:
         return self._candidate.room(node)
@@ -46,32 +73,45 @@ def has_room(candidate: Candidate, placement: Placement) -> bool:
     return len(placement) > 0 and all(ask.may_run_on(node) for ask, node in placement)
 
 
-def select_nodes(candidate: Candidate) -> Placement | None:
-    """For members that start together: where they have reserved, or else wherever they pack."""
-    own = candidate.own
-    if own is not None and own.members == candidate.members and has_room(candidate, own.placement):
+def select_nodes(candidate: Candidate, placement: str | None) -> Placement | None:
+    """For members that start together: where they have reserved, or else where they fit best."""
+    own, members, topology = candidate.own, candidate.members, candidate.app.topology
+    if own is not None and own.members == members and has_room(candidate, own.placement):
         return own.placement
-    return pack(candidate.members, _FreeRooms(candidate))
+    rooms = _FreeRooms(candidate, placement)
+    if topology is not None and (members[-1][0].needs_a_domain() or not topology.insists):
+        return pack_closely(members, rooms, topology)
+    return (spread(members, rooms) if placement == "spread" else None) or pack(members, rooms)
 
 
 @final
 class NodeSelector:
     """For single containers in one partition, for as long as room there only shrinks."""
 
-    def __init__(self, cluster: Cluster, partition: Partition, spreads: bool) -> None:
+    def __init__(self, cluster: Cluster, partition: Partition) -> None:
         self._cluster = cluster
         self._partition = partition
-        self._spreads = spreads
-        self._skips: dict[object, dict[int, int]] = {}  # past the slots that a filter has refused
+        self._skips: dict[object, dict[int, int]] = {}  # past the nodes that a filter has refused
 
-    def select(self, candidate: Candidate) -> Start | None:
+    def select(self, candidate: Candidate, placement: str | None) -> Start | None:
         ask, places = candidate.ask, candidate.ask.places
         if places is not None:
             preferred = self._preferred(candidate, places)
             if preferred is not None or not places.relaxed:
                 return preferred
-        node = self._kept_node(candidate, True) if candidate.may_borrow() else None
-        node = node or self._open_node(ask) or self._kept_node(candidate, False)
+        nodes = ask.nodes if ask.partition is self._partition else self._partition.all
+        return self.select_among(candidate, nodes, placement)
+
+    def select_among(
+        self, candidate: Candidate, nodes: NodeSet, placement: str | None
+    ) -> Start | None:
+        ask = candidate.ask
+        node = self._kept_node(candidate, nodes, True) if candidate.may_borrow() else None
+        node = (
+            node
+            or self._open_node(ask, nodes, placement)
+            or self._kept_node(candidate, nodes, False)
+        )
         return None if node is None else Start([(ask, node)], ANYWHERE)
 
     def suits(self, candidate: Candidate, node: Node) -> bool:
@@ -98,38 +138,58 @@ class NodeSelector:
                         return Start([(ask, member)], ON_RACK)
         return None
 
-    def _kept_node(self, candidate: Candidate, only_to_borrow: bool) -> Node | None:
-        partition, size = self._partition, candidate.ask.size
-        node = partition.next_with_room(KEPT, size, 0)
+    def _kept_node(self, candidate: Candidate, nodes: NodeSet, only_to_borrow: bool) -> Node | None:
+        size = candidate.ask.size
+        node = nodes.next_with_room(KEPT, size, 0)
         while node is not None:
             if (not only_to_borrow or candidate.borrows(node)) and self.suits(candidate, node):
                 return node
-            node = partition.next_with_room(KEPT, size, node.slot + 1)
+            node = nodes.next_with_room(KEPT, size, nodes.after(node))
         return None
 
-    def _open_node(self, ask: Ask) -> Node | None:
-        """Spreading goes on from the last node used, as heartbeats would."""
-        start = self._partition.cursor if self._spreads else 0
-        node = self._first_open(ask, start)
-        return node if node is not None or start == 0 else self._first_open(ask, 0)
-
-    def _first_open(self, ask: Ask, slot: int) -> Node | None:
-        partition = self._partition
-        if ask.node_filter is None and not ask.app.blacklist:
-            return partition.next_with_room(OPEN, ask.size, slot)
-        skips = self._skips.setdefault(
-            (ask.shape, ask.node_filter, ask.app.blacklist, ask is ask.app.am), {}
+    def _open_node(self, ask: Ask, nodes: NodeSet, placement: str | None) -> Node | None:
+        """Without a policy, nodes take turns, as they would by heartbeats."""
+        is_choosy = (
+            ask.node_filter is not None
+            or bool(ask.app.blacklist)
+            or (bool(ask.selector) and not nodes.selector)
         )
+        if placement is not None:
+            best = best_open(nodes, ask.size, placement, 1)
+            if not best or not is_choosy or ask.tolerates(best[0]):
+                return best[0] if best else None
+            for each in best_open(nodes, ask.size, placement, _MOST_REFUSED):
+                if ask.tolerates(each):
+                    return each
+        start = 0 if placement == "pack" else nodes.cursor
+        node = self._first_open(ask, nodes, start, is_choosy)
+        return (
+            node if node is not None or start == 0 else self._first_open(ask, nodes, 0, is_choosy)
+        )
+
+    def _first_open(self, ask: Ask, nodes: NodeSet, start: int, is_choosy: bool) -> Node | None:
+        if not is_choosy:
+            return nodes.next_with_room(OPEN, ask.size, start)
+        kind = (
+            nodes,
+            ask.shape,
+            ask.selector,
+            ask.node_filter,
+            ask.app.blacklist,
+            ask is ask.app.am,
+        )
+        skips, position = self._skips.setdefault(kind, {}), start
         passed: list[int] = []
         while True:
-            while slot in skips:
-                passed.append(slot)
-                slot = skips[slot]
-            node = partition.next_with_room(OPEN, ask.size, slot)
-            if node is None or (node.slot not in skips and ask.tolerates(node)):
+            while position in skips:
+                passed.append(position)
+                position = skips[position]
+            node = nodes.next_with_room(OPEN, ask.size, position)
+            position = _BEYOND_ALL if node is None else nodes.after(node) - 1
+            if node is None or (position not in skips and ask.tolerates(node)):
                 break
-            passed.append(node.slot)
-            slot = skips.get(node.slot, node.slot + 1)
+            passed.append(position)
+            position = skips.get(position, position + 1)
         for refused in passed:
-            skips[refused] = len(partition.slots) if node is None else node.slot
+            skips[refused] = position
         return node

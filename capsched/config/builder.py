@@ -25,7 +25,6 @@ from capsched.model.quantity import MEMORY
 
 _BUILT_IN_PLACEMENT: Final = {"user-group", "app-name"}
 _VOLCANOS_CONVENTIONS: Final = Conventions(
-    spreads_containers=False,
     limits_every_user=False,
     divides_applications=False,
     stays_stopped=False,

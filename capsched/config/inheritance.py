@@ -33,6 +33,7 @@ class Inherited:
     disable_preemption: bool
     disable_intra_queue_preemption: bool
     minimum_run_time: float
+    placement: str | None
 
     def can_use(self, partition: str) -> bool:
         return (
@@ -56,6 +57,7 @@ def above_root(config: SchedulerConfig) -> Inherited:
         disable_preemption=False,
         disable_intra_queue_preemption=False,
         minimum_run_time=0.0,
+        placement=config.placement,
     )
 
 
@@ -92,6 +94,7 @@ def inherit(queue: QueueConfig, parent: Inherited) -> Inherited:
             queue.disable_intra_queue_preemption, parent.disable_intra_queue_preemption
         ),
         minimum_run_time=_own_or(queue.minimum_run_time, parent.minimum_run_time),
+        placement=queue.placement or parent.placement,
     )
 
 

@@ -117,6 +117,7 @@ class QueueConfig:
     disable_intra_queue_preemption: bool | None = None
     guarantee: Amounts = field(factory=dict)  # of the default partition; never lent
     reclaimable: bool = True
+    placement: Literal["pack", "spread"] | None = None
     minimum_run_time: float | None = None  # seconds for which a container is safe from eviction
 
     @property
@@ -189,7 +190,6 @@ class Preemption:
 class Conventions:
     """Behaviour that has no key, and that a format's users take for granted."""
 
-    spreads_containers: bool = True  # else each takes the first node that fits
     limits_every_user: bool = True  # else not where the factor is -1 and the percent 100
     divides_applications: bool = True  # the cluster's maximum-applications, by capacity
     stays_stopped: bool = True  # through a reload that does not name the state
@@ -233,6 +233,7 @@ class SchedulerConfig:
     locality: Locality = Locality()
     reservations_continue_looking: bool = True
     backfill: bool = False  # reserved room is lent to work that is not expected to delay its holder
+    placement: Literal["pack", "spread"] | None = None  # None: nodes take turns
     backfill_order: Literal["arrival", "shortest-first"] = "arrival"
     expected_run_time: Literal["estimate", "history"] = "estimate"
     conventions: Conventions = Conventions()

@@ -158,6 +158,7 @@ GENERAL: Final[Group] = {
     "mappings_override": SCHEDULER.add("queue-mappings-override.enable", BOOLEAN),
     "reservations_continue_looking": SCHEDULER.add("reservations-continue-look-all-nodes", BOOLEAN),
     "backfill": SCHEDULER.add("backfill", BOOLEAN, own=True),
+    "placement": SCHEDULER.add("placement", one_of("pack", "spread"), own=True),
     "backfill_order": SCHEDULER.add(
         "backfill-order", one_of("arrival", "shortest-first"), own=True
     ),
@@ -269,6 +270,7 @@ ANY_QUEUE: Final[Group] = {
     "disable_intra_queue_preemption": QUEUE.add(f"{_INTRA}.disable_preemption", BOOLEAN),
     "guarantee": QUEUE.add("guarantee", amounts.AMOUNTS, own=True),
     "reclaimable": QUEUE.add("reclaimable", BOOLEAN, own=True),
+    "placement": QUEUE.add("placement", one_of("pack", "spread"), own=True),
     "minimum_run_time": QUEUE.add("minimum-run-time", time_from(0), own=True),
     "auto_removal": QUEUE.add("auto-queue-creation-v2.queue-auto-removal.enable", BOOLEAN),
 }

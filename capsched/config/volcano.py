@@ -50,6 +50,7 @@ _DEFAULTS: Final[dict[Setting[Any], object]] = {
     settings.MINIMUM_ALLOCATION: {},
     settings.MAXIMUM_ALLOCATION: {},
     settings.GENERAL["backfill"]: True,
+    settings.GENERAL["placement"]: "pack",
     settings.DEFAULT_USER_LIMITS["user_limit_factor"]: -1,
     settings.AM_LIMITS: False,
     settings.APPLICATION_LIMITS: False,

@@ -100,6 +100,13 @@ class Audit:
         self._expect(all(ask.count > 0 for ask in app.asks), f"{app.name}: an empty request")
         is_whole = tasks == 0 or app.missing_members <= 0 or app.is_left_short
         self._expect(is_whole, f"{app.name}: a gang runs below its minimum")
+        for ask in app.task_asks():
+            selected = ask.partition.matching(ask.nodes.selector) if ask.nodes.selector else None
+            is_current = set(ask.selector) <= set(ask.nodes.selector) and selected in (
+                None,
+                ask.nodes.nodes(),
+            )
+            self._expect(is_current, f"{app.name}: the nodes that a request selects")
         nodes = self._engine.cluster.nodes
         for container in app.containers:
             there = nodes.get(container.node.name) is container.node
@@ -119,7 +126,10 @@ class Audit:
         self._expect(
             node.partition.calculator.fits(used, node.most), f"{node.name} is overcommitted"
         )
-        self._expect(node.partition.is_indexed(node), f"{node.name}: an index of room is stale")
+        self._expect(
+            all(nodes.is_indexed(node) for nodes in node.sets),
+            f"{node.name}: an index of room is stale",
+        )
         self._totals["total", node.partition].add(node.total)
         self._totals["total", None].add(node.total)
 

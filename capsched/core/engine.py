@@ -11,10 +11,11 @@ from capsched.allocation.ledger import Ledger
 from capsched.config.resource_types import stated_by
 from capsched.config.schema import QueueConfig, SchedulerConfig
 from capsched.core.lifecycle import Lifecycle
-from capsched.model.application import Allocation, containers_on
+from capsched.model.application import Allocation, containers_on, reserved_on
 from capsched.model.catalog import Catalog
 from capsched.model.cluster import Cluster
 from capsched.model.errors import InputError, Problem
+from capsched.model.labels import RACK, matches
 from capsched.model.node import Node
 from capsched.model.resource import Resource
 from capsched.model.state import State
@@ -77,10 +78,26 @@ class Engine(State):
             names.update([a.partition.name for app in self.lifecycle.apps for a in app.early_asks])
         return sorted(names.intersection(partitions))
 
-    def add_node(self, name: str, resource: Resource, rack: str, partition: str) -> None:
+    def add_node(
+        self, name: str, resource: Resource, rack: str, partition: str, labels: dict[str, str]
+    ) -> None:
         total = self.cluster.catalog.supply(resource)
-        self.cluster.add_node(Node(name, rack, self.tree.partition(partition), total))
+        node = Node(name, rack, self.tree.partition(partition), total)
+        node.set_labels(labels)
+        self.cluster.add_node(node)
         self.tree.cluster_changed()
+
+    def set_labels(self, node: Node, labels: dict[str, str]) -> None:
+        if labels != node.own_labels:
+            self._reconsider(node)
+            reserved = reserved_on(node)
+            if reserved is not None and not matches(
+                reserved.ask.selector, {RACK: node.rack, **labels}
+            ):
+                self.ledger.unreserve(reserved)
+            node.set_labels(labels)
+            self.cluster.changes += 1
+            self.cluster.version += 1
 
     def resize_node(self, node: Node, resource: Resource) -> None:
         self._reconsider(node)

@@ -22,6 +22,7 @@ from capsched.model.application import (
     App,
     Ask,
     Places,
+    Topology,
 )
 from capsched.model.errors import SubmissionRejected
 from capsched.model.node import Node
@@ -56,6 +57,7 @@ class Submission:
         lifetime: float | None,
         min_member: int,
         recovering: bool,
+        topology: Topology | None,
     ) -> None:
         self.user = user
         self.groups = groups
@@ -68,6 +70,7 @@ class Submission:
         self.lifetime = lifetime
         self.min_member = min_member
         self.recovering = recovering
+        self.topology = topology
 
 
 @final
@@ -116,7 +119,7 @@ class Lifecycle(State):
         app = App(cluster.serial(), name, wish.user, wish.groups, leaf, cluster.now, runs)
         app.handle = make_handle(app)
         app.priority, app.min_member, app.recovering = priority, wish.min_member, wish.recovering
-        app.asked_priority = wish.priority or 0
+        app.asked_priority, app.topology = wish.priority or 0, wish.topology
         if wish.am is not None:
             partition = self._tree.partition(_partition_name(leaf, wish.am_partition or None))
             app.am = Ask(app, 0, self._shape(wish.am), partition, AM_PRIORITY)

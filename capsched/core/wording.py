@@ -9,6 +9,7 @@ from capsched.core.waiting import level_of, obstacle
 from capsched.model import reasons
 from capsched.model.application import App, Ask, reserved_on
 from capsched.model.assignment import Obstacle
+from capsched.model.labels import in_words
 from capsched.model.node import Node
 from capsched.model.reasons import Reason
 from capsched.model.vector import ZERO, Vector
@@ -17,6 +18,10 @@ from capsched.model.vector import ZERO, Vector
 def reason(engine: Engine, app: App) -> Reason | None:
     found = obstacle(engine, app)
     return None if found is None else Reason(found.code, _Wording(engine, app, found).message())
+
+
+def _counted(nodes: int) -> str:
+    return "the 1 node" if nodes == 1 else f"the {nodes} nodes"
 
 
 class _Wording:
@@ -116,9 +121,14 @@ class _Wording:
         lasting = {
             "partition": f"the gang needs {self._needed}, and all the nodes together have "
             f"{self._limit}",
-            "nodes": "the gang's members would not fit on the nodes even if those were empty",
+            "nodes": f"the gang's members would not fit {self._on_the_nodes()} even if those "
+            "were empty",
             "members": f"the gang starts once {app.missing_members} members are asked for",
         }
+        asks = app.asks[:1] if app.missing_members <= 0 else app.task_asks()
+        for ask in asks:
+            if ask.selector and not ask.partition.matching(ask.selector):
+                return f"no node has {in_words(ask.selector)}"
         if kind in lasting:
             return lasting[kind]
         nodes = [node for node in partition.nodes() if node.schedulable]
@@ -138,13 +148,28 @@ class _Wording:
         if kind == "turn":
             return "the nodes have room for the gang, and it has yet to be given its turn"
         kept = f", beside what is kept for {self._keeper}" if self._keeper else ""
-        return f"the nodes have no room for the gang's {app.missing_members} members at once{kept}"
+        members = f"the gang's {app.missing_members} members"
+        if self._on_the_nodes() != "on the nodes":
+            return f"there is no room for {members} {self._on_the_nodes()}{kept}"
+        return f"the nodes have no room for {members} at once{kept}"
+
+    def _on_the_nodes(self) -> str:
+        asks, topology = self._app.task_asks(), self._app.topology
+        selectors = list(dict.fromkeys([ask.nodes.selector for ask in asks]))
+        nodes = "the nodes that they select" if len(selectors) > 1 else "the nodes"
+        if len(selectors) == 1 and selectors[0]:
+            nodes = f"{_counted(len(asks[0].nodes.positions))} with {in_words(selectors[0])}"
+        if topology is not None and asks and asks[0].needs_a_domain():
+            return f"on {nodes} of any one {topology.label}"
+        return f"on {nodes}"
 
     def _no_node(self, ask: Ask, everywhere: list[Node]) -> str:
         covers = self._calculator.covers
         size = self._engine.cluster.catalog.resource(self._calculator.counted(ask.size))
         nodes = [node for node in everywhere if is_allowed(ask, node)]
         no_node = "no node" if len(nodes) == len(everywhere) else "no node that it may run on"
+        if ask.nodes.selector and len(nodes) == len(ask.nodes.positions):
+            no_node = f"none of {_counted(len(nodes))} with {in_words(ask.nodes.selector)}"
         if not nodes:
             return "none of the nodes is one that it may run on"
         if not any(covers(node.total, ask.size) for node in nodes):

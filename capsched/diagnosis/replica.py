@@ -10,7 +10,7 @@ from attrs import evolve
 from capsched.core.engine import Engine
 from capsched.core.lifecycle import Submission
 from capsched.diagnosis.snapshot import ApplicationState, RequestState, Snapshot
-from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING, App, Ask
+from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING, App, Ask, Topology
 from capsched.queues.leaf import leaf_of
 
 
@@ -22,7 +22,7 @@ class Replica:
         self.apps: dict[int, App] = {}
         engine = self.engine = Engine(snapshot.config, {})
         for node in snapshot.nodes:
-            engine.add_node(node.name, node.resource, node.rack, node.partition)
+            engine.add_node(node.name, node.resource, node.rack, node.partition, {})
             engine.set_schedulable(engine.cluster.nodes[node.name], node.schedulable)
         engine.tree.refresh()
         for path in snapshot.created_leaves:
@@ -105,6 +105,7 @@ def submit(engine: Engine, newcomer: ApplicationState) -> App:
     lifecycle, app = engine.lifecycle, _enter(engine, newcomer, recovering=False)
     for state in newcomer.requests:
         ask = lifecycle.request(app, state.resource, state.priority, state.partition)
+        ask.selector = state.selector
         lifecycle.update(ask, state.count)
     return app
 
@@ -125,6 +126,7 @@ def _enter(engine: Engine, state: ApplicationState, *, recovering: bool, number:
         lifetime=None,
         min_member=state.min_member,
         recovering=recovering,
+        topology=None if state.together is None else Topology(state.together, True),
     )
     app = engine.lifecycle.submit(wish, keep_its_place)
     engine.cluster.timers.stop(app.deadline)

@@ -6,6 +6,7 @@ from attrs import frozen
 
 from capsched.config.schema import SchedulerConfig
 from capsched.model.application import ACTIVE
+from capsched.model.labels import ANY_NODE, Selector
 from capsched.model.node import DEFAULT_RACK
 from capsched.model.resource import Resource
 
@@ -32,6 +33,7 @@ class RequestState:
     count: int
     priority: int = 1
     partition: str | None = None  # None: the queue's default
+    selector: Selector = ANY_NODE
     reserved_on: tuple[str, ...] = ()
 
 
@@ -46,6 +48,7 @@ class ApplicationState:
     am: RequestState | None = None  # its count is 0 once it has started
     unmanaged_am: bool = False
     min_member: int = 0
+    together: str | None = None
     containers: tuple[ContainerState, ...] = ()
     requests: tuple[RequestState, ...] = ()
 

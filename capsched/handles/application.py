@@ -14,6 +14,7 @@ from capsched.handles.context import Context
 from capsched.handles.handle import Handle
 from capsched.model.application import ACTIVE, FINISHED, KILLED, App, Ask
 from capsched.model.errors import InvalidCall
+from capsched.model.labels import ANY_NODE
 from capsched.model.reasons import Reason
 from capsched.model.resource import Resource
 from capsched.model.state import State
@@ -69,6 +70,10 @@ class Request(Handle):
         return self._ask.estimate if self._ask.has_estimate() else None
 
     @property
+    def selector(self) -> dict[str, tuple[str, ...]]:
+        return dict(self._ask.selector)
+
+    @property
     def pending(self) -> int:
         """How many are still to be granted."""
         return self._ask.count
@@ -115,10 +120,12 @@ class Application(Handle):
         node_filter: Callable[[str], bool] | None = None,
         may_preempt: bool = True,
         estimate: float | None = None,
+        selector: Mapping[str, str | Iterable[str]] | None = None,
     ) -> Request:
         """Ask for `count` containers. Lower `priority` numbers are served first.
 
         `nodes` and `racks` are preferred places, or the only ones without `relax_locality`.
+        `selector` gives the value, or values, that each of some labels must have.
         `node_filter` says by name which nodes will do. Without `may_preempt`, reclaim evicts
         nobody for it. `estimate` is the seconds for which each is expected to run; outrunning it
         ends nothing. A request made before the AM runs is held until it does.
@@ -128,6 +135,7 @@ class Application(Handle):
         seconds = math.inf if estimate is None else arguments.seconds("estimate", estimate, 0.0)
         on_nodes = arguments.places("nodes", nodes) if nodes != () else None
         on_racks = arguments.places("racks", racks) if racks != () else None
+        selected = ANY_NODE if selector is None else arguments.selector(selector)
         if not (relax_locality or on_nodes or on_racks):
             raise InvalidCall("relax_locality=False needs nodes or racks")
         if node_filter is not None and not callable(node_filter):
@@ -142,7 +150,7 @@ class Application(Handle):
             lifecycle.locate(ask, on_nodes or {}, on_racks or {}, bool(relax_locality))
         if node_filter is not None:
             ask.node_filter = _Guarded(self._context, node_filter)
-        ask.may_preempt, ask.estimate = bool(may_preempt), seconds
+        ask.may_preempt, ask.estimate, ask.selector = bool(may_preempt), seconds, selected
         request = ask.handle = Request(ask)
         lifecycle.update(ask, count)
         return request

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Final, cast, final
 
 from capsched.model.history import RecentRuns
-from capsched.model.node import Node, Occupant, Partition
+from capsched.model.labels import ANY_NODE, matches, within
+from capsched.model.node import Node, NodeSet, Occupant, Partition
 from capsched.model.ranking import Ranked
 from capsched.model.shape import Shape
 from capsched.model.state import State
@@ -63,6 +64,16 @@ class AppUsage(State):
 
 
 @final
+class Topology(State):
+    """An application's wish to keep its tasks in one domain: nodes with one value of a label."""
+
+    def __init__(self, label: str, insists: bool) -> None:
+        self.label = label
+        self.insists = insists
+        self.domain: str | None = None  # of its latest task, while any runs
+
+
+@final
 class App(Ranked):
     """One submission. Its rank is its place among its queue's waiting or active applications."""
 
@@ -88,6 +99,7 @@ class App(Ranked):
         self.min_member = 0
         self.members_done = 0
         self.blacklist = NO_PLACES
+        self.topology: Topology | None = None
         self.started: float | None = None
         self.awaits_am = False
         self.offered = False  # whether it has had a turn
@@ -161,6 +173,8 @@ class App(Ranked):
         asks, running_am = self.task_asks(), self.am_container
         if len(asks) > 1 or self.has_reservation or len(self.blacklist) > 0:
             return None
+        if self.topology is not None and self.topology.domain is not None:
+            return None
         if running_am is not None and not running_am.is_lasting:
             return None
         am = self.am.shape if self.am is not None and self.awaits_am else None
@@ -169,9 +183,16 @@ class App(Ranked):
         ask, missing = asks[0], max(self.missing_members, 0)
         if ask.places is not None or ask.count < missing:
             return None
+        where: object = ask.node_filter
+        if ask.selector or self.topology is not None:
+            where = (
+                where,
+                ask.selector,
+                self.topology and (self.topology.label, self.topology.insists),
+            )
         if am is None:
-            return ask.shape, missing, ask.node_filter
-        return ask.shape, missing, ask.node_filter, am, ask.partition, ask.count
+            return ask.shape, missing, where
+        return ask.shape, missing, where, am, ask.partition, ask.count
 
     def first_shape(self) -> Shape | None:
         """The size for which all of its kind need room first; None if they may not be alike."""
@@ -211,6 +232,9 @@ class Ask(State):
         self.partition = partition
         self.priority = priority
         self.count = 0
+        self.nodes = partition.all  # that it selects, in its application's domain
+        self.selector = ANY_NODE
+        self.beside: NodeSet | None = None  # those of them that prefer-together tries first
         self.places: Places | None = None
         self.node_filter: Callable[[str], bool] | None = None
         self.estimate = math.inf  # seconds for each container, if the caller said
@@ -233,17 +257,53 @@ class Ask(State):
             return self.priority < other.priority
         return self.number < other.number
 
+    def select_nodes(self) -> None:
+        """Follow its count, and the domain of its application."""
+        partition, topology, selector = self.partition, self.app.topology, self.selector
+        before, preferred = self.nodes, self.beside
+        self.nodes, self.beside = partition.all, None
+        if self.count > 0:
+            if topology is not None and topology.domain is not None and self is not self.app.am:
+                near = within(selector, topology.label, topology.domain)
+                selector = near if topology.insists else selector
+                self.beside = None if topology.insists else partition.select(near)
+            self.nodes = partition.select(selector)
+        partition.give_back(before)
+        partition.give_back(preferred or partition.all)
+
+    def needs_a_domain(self) -> bool:
+        """Whether it is a task that must stay with the others, and none of them runs yet."""
+        topology = self.app.topology
+        return (
+            topology is not None
+            and topology.insists
+            and topology.domain is None
+            and self is not self.app.am
+        )
+
     def has_estimate(self) -> bool:
         return self.estimate != math.inf
 
     def is_pinned(self) -> bool:
-        """Whether something besides the node filter rules out nodes."""
-        return (self.places is not None and not self.places.relaxed) or bool(self.app.blacklist)
+        """Whether something besides the selector and the node filter rules out nodes."""
+        return (
+            self.app.topology is not None
+            or (self.places is not None and not self.places.relaxed)
+            or bool(self.app.blacklist)
+        )
 
     def tolerates(self, node: Node) -> bool:
-        """Whether the blacklist and the caller's filter leave this node."""
+        """Whether the selector, the blacklist and the caller's filter leave this node."""
+        if self.nodes.selector and not matches(self.nodes.selector, node.labels):
+            return False
         barred = self.app.blacklist
         if barred and self is not self.app.am and (node.name in barred or node.rack in barred):
+            return False
+        if (
+            self.app.topology is not None
+            and self.needs_a_domain()
+            and self.app.topology.label not in node.labels
+        ):
             return False
         return self.node_filter is None or self.node_filter(node.name)
 

@@ -68,6 +68,7 @@ class Cluster(State):
         self.layout = 0  # rises when the queues must be sized again
         self.changes = 0  # rises when any node or the configuration changes
         self.by_heartbeats = True  # whether room was last handed out by Hadoop's rules
+        self.packs = False  # whether any queue has had `placement: pack`
         self.remembers_use = False  # whether any queue has had the fair-share policy
         self._serial = 0
         self._maximum: dict[str, int] = {}

@@ -1,11 +1,13 @@
-"""Nodes, and the partitions that they form."""
+"""Nodes, the partitions that they form, and the sets of them that requests select."""
 
 from __future__ import annotations
 
 from typing import Final, final
 
 from capsched.model.calculators import Calculator
+from capsched.model.demand import Demand
 from capsched.model.java import node_hash
+from capsched.model.labels import ANY_NODE, RACK, Selector, matches
 from capsched.model.room import RoomIndex
 from capsched.model.shape import Shape
 from capsched.model.state import State
@@ -13,6 +15,7 @@ from capsched.model.vector import Vector
 
 DEFAULT_RACK: Final = "/default-rack"
 _NO_ROOM: Final = Vector(-1, -1)
+_MOST_UNUSED_SETS: Final = 32
 
 # The kinds of room by which a partition finds its nodes
 OPEN: Final = 0  # free now, on a node where nothing is reserved
@@ -45,8 +48,11 @@ class Node(State):
         self.containers: dict[Occupant, None] = {}
         self.reserved_container: Occupant | None = None  # which closes it, as in Hadoop
         self.java_hash = node_hash(name)
+        self.own_labels: dict[str, str] = {}
+        self.labels = {RACK: rack}  # with those
+        self.sets: list[NodeSet] = []
         self.slot = -1
-        self.stale = False  # in the partition's indexes
+        self.stale = False  # it has changed, and the indexes have yet to be told
 
     def room(self, kind: int) -> Vector | None:
         """None if it offers none of that kind."""
@@ -57,6 +63,11 @@ class Node(State):
         is_listed = self.reserved_container is None and self.is_kept == (kind == KEPT)
         return self.free if is_listed else None
 
+    def set_labels(self, labels: dict[str, str]) -> None:
+        before, self.own_labels, self.labels = self.labels, labels, {RACK: self.rack, **labels}
+        if self.slot >= 0:
+            self.partition.relabel(self, before, self.labels)
+
     def is_open(self) -> bool:
         return self.schedulable and self.reserved_container is None
 
@@ -66,9 +77,111 @@ class Node(State):
             self.partition.note_stale(self)
 
 
+class NodeIndex(State):
+    """Some order of a set's nodes. It catches up with their changes only when it is searched."""
+
+    def __init__(self, nodes: list[Node]) -> None:
+        self.stale: dict[Node, None] = dict.fromkeys(nodes)
+
+
+@final
+class _ByRoom(NodeIndex):
+    """By position, with one kind of room."""
+
+    def __init__(self, nodes: list[Node], calculator: Calculator) -> None:
+        super().__init__(nodes)
+        self.tree = RoomIndex(calculator)
+
+
+@final
+class NodeSet(State):
+    """The nodes of a partition that match a selector, in the order of their slots."""
+
+    def __init__(self, partition: Partition, selector: Selector) -> None:
+        self.partition = partition
+        self.selector = selector
+        self.positions: dict[Node, int] = {}
+        self.indexes: dict[object, NodeIndex] = {}
+        self.cursor = 0  # where the next search begins, if nodes take turns
+        self.requests = 0  # that use it
+        self._slots: list[Node | None] = []
+        self._last_slot = -1
+        self._by_room: list[_ByRoom | None] = [None for _ in ROOMS]
+
+    def nodes(self) -> list[Node]:
+        return [node for node in self._slots if node is not None]
+
+    def add(self, node: Node) -> None:
+        node.sets.append(self)
+        node.changed()
+        position = len(self._slots) if self.selector else node.slot
+        if position == len(self._slots):
+            self._slots.append(node)
+        self._slots[position], self.positions[node] = node, position
+        if self.selector and node.slot <= self._last_slot:
+            self._renumber()
+        self._last_slot = max(self._last_slot, node.slot)
+
+    def remove(self, node: Node) -> None:
+        position = self.positions.pop(node)
+        self._slots[position] = None
+        node.sets.remove(self)
+        for index in self.indexes.values():
+            index.stale[node] = None
+        for by_room in self._by_room:
+            if by_room is not None:
+                by_room.tree.update(position, _NO_ROOM)
+
+    def _renumber(self) -> None:
+        nodes = sorted(self.positions, key=slot_of)
+        self._slots = list(nodes)
+        self.positions = {nodes[position]: position for position in range(len(nodes))}
+        for kind in ROOMS:
+            self._by_room[kind] = None
+            self.indexes.pop(kind, None)
+
+    def next_with_room(self, kind: int, size: Vector, position: int) -> Node | None:
+        """The first node at or after `position` that has that kind of room for `size`."""
+        tree, at = self._rooms(kind), position
+        while True:
+            at = tree.first(size, at)
+            if at < 0 or at >= len(self._slots):
+                return None
+            node = self._slots[at]
+            if node is not None and node.room(kind) is not None:  # an empty size fits any slot
+                return node
+            at += 1
+
+    def most(self, kind: int) -> Vector:
+        return self._rooms(kind).most()
+
+    def after(self, node: Node) -> int:
+        return (self.positions[node] if self.selector else node.slot) + 1
+
+    def is_indexed(self, node: Node) -> bool:
+        made = [kind for kind in ROOMS if self._by_room[kind] is not None]
+        position = self.positions[node]
+        return all(self._rooms(kind).room(position).equals(_room(node, kind)) for kind in made)
+
+    def _rooms(self, kind: int) -> RoomIndex:
+        if self.partition.stale:
+            self.partition.tell_indexes()
+        index = self._by_room[kind]
+        if index is None:
+            index = _ByRoom(self.nodes(), self.partition.calculator)
+            self._by_room[kind] = self.indexes[kind] = index
+        if index.stale:
+            for node in index.stale:
+                position = self.positions.get(node)
+                if position is not None:
+                    index.tree.update(position, _room(node, kind))
+            index.stale = {}
+        return index.tree
+
+
 @final
 class Partition(State):
-    """A set of nodes, indexed by room. The indexes catch up only when they are searched."""
+    """A set of nodes, the subsets that requests select, and the sizes that are asked for."""
 
     def __init__(
         self, name: str, index: int, calculator: Calculator, hopeful: dict[Partition, None]
@@ -79,45 +192,101 @@ class Partition(State):
         self.calculator = calculator
         self.exclusive = True
         self.total = Vector()
-        self.racks: dict[str, dict[Node, None]] = {}
         self.shapes: dict[Shape, int] = {}  # the sizes now asked for, and by how many requests
         self.smallest = Vector()  # no more, in any resource, than any of those
+        self.demand = Demand()
         self.has_guarantees = False
-        self.cursor = 0  # where the next search for a node begins, if containers are spread
-        self.slots: list[Node | None] = []
         self.stale: list[Node] = []
+        self.racks: dict[str, dict[Node, None]] = {}
+        self.slots = 0  # ever used
         self._vacant: list[int] = []
-        self._indexes = [RoomIndex(calculator) for _ in ROOMS]
+        self._labelled: dict[tuple[str, str], dict[Node, None]] = {}
+        self._selected: dict[Selector, NodeSet] = {}
+        self._unused: dict[Selector, None] = {}  # of those, the longest unused first
+        self.all = NodeSet(self, ANY_NODE)
 
     def nodes(self) -> list[Node]:
-        return [node for node in self.slots if node is not None]
+        return self.all.nodes()
 
     def add(self, node: Node) -> None:
-        if self._vacant:
-            node.slot = self._vacant.pop()
-            self.slots[node.slot] = node
-        else:
-            node.slot = len(self.slots)
-            self.slots.append(node)
+        node.slot = self._vacant.pop() if self._vacant else self.slots
+        self.slots = max(self.slots, node.slot + 1)
         self.racks.setdefault(node.rack, {})[node] = None
         self.total = self.total.plus(node.total)
-        node.changed()
+        self.all.add(node)
+        self.relabel(node, {}, node.labels)
 
     def remove(self, node: Node) -> None:
         node.schedulable = False
-        node.changed()
-        self._catch_up()
-        self.slots[node.slot] = None
+        self.relabel(node, node.labels, {})
+        self.all.remove(node)
         self._vacant.append(node.slot)
         del self.racks[node.rack][node]
         if not self.racks[node.rack]:
             del self.racks[node.rack]
         self.total = self.total.minus(node.total)
 
+    def relabel(self, node: Node, before: dict[str, str], after: dict[str, str]) -> None:
+        for pair in before.items():
+            del self._labelled[pair][node]
+            if not self._labelled[pair]:
+                del self._labelled[pair]
+        for pair in after.items():
+            self._labelled.setdefault(pair, {})[node] = None
+        for selector, nodes in self._selected.items():
+            if matches(selector, after) and node not in nodes.positions:
+                nodes.add(node)
+            elif node in nodes.positions and not matches(selector, after):
+                nodes.remove(node)
+
+    def matching(self, selector: Selector) -> list[Node]:
+        """By slot. It looks only at the nodes that have the rarest of the labels."""
+        if not selector:
+            return self.nodes()
+        groups = [
+            [self._labelled.get((label, v), {}) for v in values] for label, values in selector
+        ]
+        fewest = min(groups, key=lambda each: sum([len(nodes) for nodes in each]))
+        found = [node for nodes in fewest for node in nodes if matches(selector, node.labels)]
+        return sorted(found, key=slot_of)
+
+    def select(self, selector: Selector) -> NodeSet:
+        """The set follows the nodes until it is given back."""
+        if not selector:
+            return self.all
+        nodes = self._selected.get(selector)
+        if nodes is None:
+            nodes = self._selected[selector] = NodeSet(self, selector)
+            for node in self.matching(selector):
+                nodes.add(node)
+        self._unused.pop(selector, None)
+        nodes.requests += 1
+        return nodes
+
+    def give_back(self, nodes: NodeSet) -> None:
+        if nodes is self.all:
+            return
+        nodes.requests -= 1
+        if nodes.requests == 0:
+            self._unused[nodes.selector] = None
+        if len(self._unused) > _MOST_UNUSED_SETS:
+            oldest = self._selected.pop(next(iter(self._unused)))
+            del self._unused[oldest.selector]
+            for node in oldest.positions:
+                node.sets.remove(oldest)
+
     def note_stale(self, node: Node) -> None:
         if not self.stale:
             self._hopeful[self] = None
         self.stale.append(node)
+
+    def tell_indexes(self) -> None:
+        for node in self.stale:
+            node.stale = False
+            for nodes in node.sets:
+                for index in nodes.indexes.values():
+                    index.stale[node] = None
+        self.stale.clear()
 
     def count_shape(self, shape: Shape, change: int) -> None:
         count = self.shapes.get(shape, 0) + change
@@ -129,37 +298,20 @@ class Partition(State):
             self.smallest = self.smallest.least(shape.size) if self.shapes else shape.size
         self.shapes[shape] = count
 
-    def next_with_room(self, kind: int, size: Vector, slot: int) -> Node | None:
-        """The first node at or after `slot` that has that kind of room for `size`."""
-        if self.stale:
-            self._catch_up()
-        index = self._indexes[kind]
-        while True:
-            slot = index.first(size, slot)
-            if slot < 0 or slot >= len(self.slots):
-                return None
-            node = self.slots[slot]
-            if node is not None and node.room(kind) is not None:  # an empty size fits any slot
-                return node
-            slot += 1
+    def most_free(self) -> Vector:
+        """Of each resource, on any one node."""
+        return self.all.most(OPEN).greatest(self.all.most(KEPT))
 
     def has_free(self, size: Vector) -> bool:
         """Whether some node has that much free, kept or not."""
         return (
-            self.next_with_room(OPEN, size, 0) is not None
-            or self.next_with_room(KEPT, size, 0) is not None
+            self.all.next_with_room(OPEN, size, 0) is not None
+            or self.all.next_with_room(KEPT, size, 0) is not None
         )
 
-    def is_indexed(self, node: Node) -> bool:
-        self._catch_up()
-        return all(self._indexes[kind].room(node.slot).equals(_room(node, kind)) for kind in ROOMS)
 
-    def _catch_up(self) -> None:
-        for node in self.stale:
-            node.stale = False
-            for kind in range(len(self._indexes)):
-                self._indexes[kind].update(node.slot, _room(node, kind))
-        self.stale.clear()
+def slot_of(node: Node) -> int:
+    return node.slot
 
 
 def _room(node: Node, kind: int) -> Vector:

@@ -21,6 +21,9 @@ class RoomIndex(State):
     def room(self, slot: int) -> Vector:
         return self._tree[self._width + slot]
 
+    def most(self) -> Vector:
+        return self._tree[1]
+
     def update(self, slot: int, room: Vector) -> None:
         while slot >= self._width:
             self._double()

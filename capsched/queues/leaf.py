@@ -48,6 +48,7 @@ class LeafQueue(Queue):
         self.users = UsersManager(cluster)
         self.active = ActiveApplications(cluster)
         self.available = ZERO  # what it could have had when it was last offered room
+        self.placement: str | None = None
         self._is_asleep = False
         self._maximum = ZERO  # of the default partition, rounded down
         self._rotates_ties = False
@@ -76,6 +77,8 @@ class LeafQueue(Queue):
             not scheduler.conventions.limits_every_user and percent >= 100 and factor == -1
         )
         self._rotates_ties = scheduler.rotate_ties
+        self.placement = inherited.placement
+        self.cluster.packs = self.cluster.packs or self.placement == "pack"
         self.maximum_allocation = dict(inherited.maximum_allocation)
         self._largest = self.cluster.maximum(self.maximum_allocation)
         self.am_limits.unlimited = config.maximum_am_resource_percent is None

@@ -11,9 +11,10 @@ from capsched.model.application import App, Home
 from capsched.model.assignment import Assignment, Offer
 from capsched.model.cluster import Cluster
 from capsched.model.node import Partition
-from capsched.model.ranking import Group, Ranked, Ranking
+from capsched.model.ranking import Ranked, Ranking
 from capsched.model.timers import Timer
 from capsched.model.vector import UNLIMITED, ZERO, Vector
+from capsched.queues.by_size import GroupsBySize
 from capsched.queues.entitlement import Entitlement
 from capsched.queues.past_use import PastUse
 from capsched.queues.sleepers import Sleepers
@@ -361,7 +362,7 @@ class LeafUsage(QueueUsage):
         self.pending = Vector()
         self.wanted = 0  # containers
         self.asking: Ranking[App] = Ranking()  # the first in each group of the users not parked
-        self.by_shape: dict[object, dict[Group[App], None]] = {}  # by `App.first_shape`
+        self.by_size = GroupsBySize(partition.calculator)
         self.skipped_in = 0  # the epoch of the last offer that had nothing for it
         self.tasks = 0  # running
         self.passed_over = 0  # how often it was found waiting since it last started a task

@@ -11,7 +11,6 @@ from capsched.model.application import App
 from capsched.model.assignment import Offer
 from capsched.model.expected import expected_run_time
 from capsched.model.ranking import Ranking
-from capsched.model.shape import Shape
 from capsched.queues.queue import LeafUsage
 from capsched.queues.users import user_of
 
@@ -95,12 +94,11 @@ class Turns:
     def _backfill(self, first: App, after: App) -> Ranking[App]:
         """From each group whose size has room, the one that has the best right to it."""
         found: Ranking[App] = Ranking()
-        for shape, groups in self._usage.by_shape.items():
-            within = (
-                self._offer.lends_for(first, shape.size) if isinstance(shape, Shape) else math.inf
-            )
-            if within > 0.0:
-                for group in groups:
+        by_size, partition = self._usage.by_size, self._usage.partition
+        for shape in [None, *by_size.within(partition.most_free())]:
+            within = math.inf if shape is None else self._offer.lends_for(first, shape.size)
+            if within > 0.0 and shape in by_size.groups:
+                for group in by_size.groups[shape]:
                     for app in [] if group.parked else self._chosen(group.members, after, within):
                         found.add(app)
         return found

@@ -76,16 +76,15 @@ class UserUsage(Ranked):
         if group is None:
             group = self.groups[kind] = Group(self.leaf_usage.asking, self.parked)
             group.label = app.first_shape()
-            self.leaf_usage.by_shape.setdefault(group.label, {})[group] = None
+            self.leaf_usage.by_size.add(group)
         group.add(app)
 
     def leave(self, app: App, kind: object) -> None:
-        group, by_shape = self.groups[kind], self.leaf_usage.by_shape
+        group = self.groups[kind]
         group.remove(app)
         if not group.members.items:
-            del self.groups[kind], by_shape[group.label][group]
-            if not by_shape[group.label]:
-                del by_shape[group.label]
+            del self.groups[kind]
+            self.leaf_usage.by_size.remove(group)
 
     def park(self, share: float) -> None:
         if self.parked:

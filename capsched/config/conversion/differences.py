@@ -75,6 +75,7 @@ _FEATURES: Final[dict[str, tuple[tuple[str, ...], tuple[str, ...]]]] = {
         ("backfill_order", "expected_run_time"),
         ("backfill-order", "expected-run-time"),
     ),
+    "the choice of node": (("placement",), ("placement",)),
     "the minimum run time": (("minimum_run_time",), ("minimum-run-time",)),
     "whether and how to preempt": (
         ("preemption", "disable_intra_queue_preemption"),

@@ -30,6 +30,8 @@ _IGNORED: Final[dict[Setting[Any], tuple[object, str]]] = {
     settings.GENERAL["backfill_order"]: ("arrival", "it does not backfill"),
     settings.GENERAL["expected_run_time"]: ("estimate", "it knows no run times"),
     settings.ANY_QUEUE["minimum_run_time"]: (0, "it evicts containers of any age"),
+    settings.GENERAL["placement"]: (None, "it takes the node that reports"),
+    settings.ANY_QUEUE["placement"]: (None, "it takes the node that reports"),
     settings.USAGE_HALF_LIFE: (None, "it does not count past use"),
     settings.PROMOTE_AFTER: (None, "waiting changes no order"),
     settings.EXCLUSIVE: (True, "set that with yarn rmadmin -addToClusterNodeLabels"),

@@ -7,18 +7,20 @@ from itertools import islice
 from typing import Final, final
 
 from capsched.allocation.packing import is_allowed, largest_first
-from capsched.model.application import App, Ask, Placement
+from capsched.model.application import App, Ask, Placement, total_size
 from capsched.model.assignment import Obstacle
+from capsched.model.labels import ANY_NODE, within
 from capsched.model.node import Node
 from capsched.model.vector import Vector
 from capsched.preemption.protection import Protection
-from capsched.preemption.reclaim.search import Option, Search
+from capsched.preemption.reclaim.search import Change, Cost, Option, Search
 from capsched.preemption.reclaim.supposed import ReclaimedUse
 from capsched.preemption.reclaim.victims import Stock, Victim, cheapest_first
 from capsched.queues.queue import LeafUsage, QueueUsage
 
 NODES_COMPARED: Final = 16  # workable ones, for each member
 MOST_NODES_COMPARED: Final = 48  # while the best takes an AM, or leaves a queue below deserved
+DOMAINS_COMPARED: Final = 16  # workable ones
 STEPS_ON_A_NODE: Final = 500
 STEPS_FOR_A_GANG: Final = 20000
 MOST_VICTIMS_COMBINED: Final = 16  # when a gang does not fit member by member
@@ -38,6 +40,47 @@ class Finder:
 
     def make_room(self, search: Search) -> Placement | None:
         """On success the victims stay in the supposed use, and none of them is spare."""
+        topology = search.app.topology
+        if (
+            topology is None
+            or search.domain is not None
+            or not search.members[0][0].needs_a_domain()
+        ):
+            return self._make_room(search)
+        best: tuple[Cost, list[Node], list[Change], Placement] | None = None
+        workable = 0
+        for domain in self._domains(search, topology.label):
+            search.domain = domain
+            placement = self._make_room(search)
+            if placement is not None:
+                workable += 1
+                if best is None or search.cost_since(0) < best[0]:
+                    best = search.cost_since(0), domain, search.changes.copy(), placement
+            is_free = placement is not None and not search.victims
+            search.undo(0)
+            if is_free or workable == DOMAINS_COMPARED:
+                break
+        for victim, sign in best[2] if best is not None else []:
+            search.change(victim, sign)
+        return None if best is None else best[3]
+
+    def _domains(self, search: Search, label: str) -> Iterator[list[Node]]:
+        """Those that could be cleared: one with room as it is, then by their cheapest victim."""
+        partition, stocks = search.members[0][0].partition, self._stocks_for(search)
+        roomy = [
+            n
+            for ask, _ in search.members
+            for n in self._supposed.nodes_with_room(ask, partition.slots)
+        ]
+        free = [node for _, node in search.repack(roomy) or []]
+        crowded = [node for stock in stocks for node in stock.by_node]
+        for name in dict.fromkeys([node.labels.get(label) for node in (*free, *crowded, *roomy)]):
+            nodes = [] if name is None else partition.matching(within(ANY_NODE, label, name))
+            victims = [v for stock in stocks for node in nodes for v in stock.by_node.get(node, ())]
+            if nodes and search.could_fit_without(victims, nodes):
+                yield nodes
+
+    def _make_room(self, search: Search) -> Placement | None:
         is_single = len(search.members) == 1 and search.members[0][1] == 1
         placement = self._member_by_member(search)
         if placement is None and not is_single:
@@ -104,12 +147,22 @@ class Finder:
             return None
         elsewhere.sort(key=cheapest_first)
         best: Option | None = None
-        for node in self._supposed.nodes_with_room(ask, 1):
+        for node in self._roomy(search, ask):
             search.steps = STEPS_ON_A_NODE
             best = search.best_on(ask, node, elsewhere, None)
             if best is None or not obstacles:
                 return best  # no other node could do better under the same limits
         return self._best_by_evicting(search, ask, elsewhere, best)
+
+    def _roomy(self, search: Search, ask: Ask) -> list[Node]:
+        """One node that has room, if any has."""
+        if search.domain is None:
+            return self._supposed.nodes_with_room(ask, 1)
+        for node in search.domain:
+            has_room = node.partition.calculator.covers(self._supposed.room(node), ask.size)
+            if has_room and node.schedulable and is_allowed(ask, node):
+                return [node]
+        return []
 
     def _lawful(
         self, search: Search, stock: Stock, obstacles: list[Obstacle] | None
@@ -127,7 +180,7 @@ class Finder:
     ) -> Option | None:
         stocks = self._stocks_for(search)
         for stock in stocks:
-            promising, compared = stock.promising(ask.shape), 0
+            promising, compared = stock.promising(ask, search.domain), 0
             hopeless: list[Node] = []
             for node in promising:
                 if best is not None and compared >= _enough(best):
@@ -168,12 +221,18 @@ class Finder:
 
     def _all_at_once(self, search: Search) -> Placement | None:
         victims: list[Victim] = []
+        obstacles, domain = search.obstacles(total_size(search.members)), set(search.domain or ())
         for stock in self._stocks_for(search):
-            victims += islice(self._lawful(search, stock, None), MOST_VICTIMS_COMBINED + 1)
+            for victim in self._lawful(search, stock, None):
+                is_near = not domain or any(c.node in domain for c in victim.containers)
+                if len(victims) > MOST_VICTIMS_COMBINED:
+                    break
+                if is_near or search.relieves(victim, obstacles):
+                    victims.append(victim)
         if len(victims) > MOST_VICTIMS_COMBINED:
             return None
         nodes = self.nodes_to_repack(search, [])
-        nodes += [c.node for victim in victims for c in victim.containers]
+        nodes += [] if domain else [c.node for victim in victims for c in victim.containers]
         if not search.could_fit_without(victims, nodes):
             return None
         search.steps = STEPS_FOR_A_GANG
@@ -181,7 +240,9 @@ class Finder:
 
     def nodes_to_repack(self, search: Search, placement: Placement) -> list[Node]:
         partition = search.members[0][0].partition
-        if len(partition.slots) <= SMALL_PARTITION:
+        if search.domain is not None:
+            return list(search.domain)
+        if partition.slots <= SMALL_PARTITION:
             return partition.nodes()
         nodes = [node for _, node in placement]
         nodes += [c.node for victim in search.victims for c in victim.containers]

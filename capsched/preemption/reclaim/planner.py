@@ -21,6 +21,7 @@ from capsched.model.application import (
     by_partition,
     total_size,
 )
+from capsched.model.labels import ANY_NODE, within
 from capsched.model.node import Node
 from capsched.model.state import State
 from capsched.preemption.protection import Protection
@@ -64,6 +65,7 @@ class ReclaimRound:
         self._finder = Finder(self._supposed, protection, self._within_leaves)
         self._in_vain: set[object] = set()
         self._claims: list[Claim] = []
+        self._domains: dict[App, list[Node] | None] = {}
 
     def plan(self, roots: list[QueueUsage], standing: list[Claim]) -> list[Claim]:
         for claim in standing:
@@ -130,7 +132,17 @@ class ReclaimRound:
     def _search(self, app: App, members: Members) -> Search:
         usage = leaf_of(app).usage(members[0][0].partition)
         rights = Rights(app, usage, total_size(members), self._supposed, self._settings)
-        return Search(app, members, rights, self._supposed)
+        search = Search(app, members, rights, self._supposed)
+        search.domain = self._domains.get(app) if members[0][0].needs_a_domain() else None
+        return search
+
+    def _domain_of(self, placement: Placement) -> list[Node] | None:
+        """The one that a claim has chosen for its application."""
+        ask, node = placement[0]
+        topology = ask.app.topology
+        if topology is None or not ask.needs_a_domain() or topology.label not in node.labels:
+            return None
+        return ask.partition.matching(within(ANY_NODE, topology.label, node.labels[topology.label]))
 
     def _renew(self, claim: Claim) -> None:
         """Keep a claim that is still owed, with only those of its victims that it still needs."""
@@ -138,6 +150,7 @@ class ReclaimRound:
         if app.stage != ACTIVE or claim.members != self._members(ask):
             return
         search = self._search(app, claim.members)
+        search.domain = search.domain or self._domain_of(claim.placement)
         by_app: dict[App, list[Allocation]] = {}
         for container in claim.victims:
             by_app.setdefault(container.app, []).append(container)
@@ -163,7 +176,9 @@ class ReclaimRound:
         usage, size = leaf_of(app).usage(ask.partition), total_size(members)
         if not self._within_leaves and not deserves(usage, size, self._supposed.of_queue(usage)):
             return False
-        sizes = tuple([(each.shape, count, each.node_filter) for each, count in members])
+        sizes = tuple(
+            [(each.shape, count, each.selector, each.node_filter) for each, count in members]
+        )
         kind = (usage, app.user, app.priority, app.missing_members > 0, app.awaits_am, sizes)
         is_plain = not any(each.is_pinned() for each, _ in members)
         if (is_plain and kind in self._in_vain) or prospects.never_fits(app) is not None:
@@ -198,6 +213,7 @@ class ReclaimRound:
             self._supposed.grant(ask, node, 1)
         claim.needs_others = bool(self._supposed.gone)
         self._claims.append(claim)
+        self._domains[claim.app] = self._domain_of(placement)
         return claim
 
 

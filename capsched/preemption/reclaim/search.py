@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from capsched.allocation.packing import GivenRooms, is_allowed, pack
+from capsched.allocation.packing import GivenRooms, is_allowed
+from capsched.allocation.topology import pack
 from capsched.model.application import App, Ask, Members, Placement, total_size
 from capsched.model.assignment import Obstacle
 from capsched.model.node import Node
@@ -48,6 +49,7 @@ class Search:
         self.changes: list[Change] = []  # that led to them
         self.steps = 0  # left to the current exploration
         self.user = user_usage_of(app, members[0][0].partition)
+        self.domain: list[Node] | None = None  # to which the claim must keep
         self._size = total_size(members)
         self._calculator = self.user.leaf_usage.calculator
         self._is_gang = app.missing_members > 0 and not app.awaits_am
@@ -115,7 +117,7 @@ class Search:
             self._suppose(victim, 1)
         return lawful
 
-    def _cost_since(self, base: int) -> Cost:
+    def cost_since(self, base: int) -> Cost:
         ams, rank, work, share = 0, _LOWEST_RANK, 0.0, 0.0
         short: dict[QueueUsage, bool] = {}
         for victim, sign in self.changes[base:]:
@@ -166,7 +168,7 @@ class Search:
         base: int,
         best: Option | None,
     ) -> Option | None:
-        cost = self._cost_since(base)
+        cost = self.cost_since(base)
         if best is not None and cost >= best.cost:
             return best
         lacking, obstacles = self._lacking(ask, node), self.obstacles(ask.size)

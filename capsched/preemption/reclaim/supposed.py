@@ -7,7 +7,7 @@ from typing import final
 from capsched.allocation.ledger import Ledger
 from capsched.allocation.packing import is_allowed
 from capsched.model.application import Allocation, App, Ask
-from capsched.model.node import Node, Partition
+from capsched.model.node import Node, NodeSet
 from capsched.model.shape import Shape
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.limits import over_deserved
@@ -27,7 +27,7 @@ class ReclaimedUse(SupposedUse):
         self.granted: dict[Ask, int] = {}
         self.under_way = Vector()  # granted so far to the claim that is being planned
         self._freed: list[Node] = []  # each time that one gained room
-        self._roomy: dict[tuple[Partition, Shape], tuple[dict[Node, None], int]] = {}
+        self._roomy: dict[tuple[NodeSet, Shape], tuple[dict[Node, None], int]] = {}
         for container in ledger.leaving:
             self.evict(container, 1)
 
@@ -65,15 +65,16 @@ class ReclaimedUse(SupposedUse):
 
     def nodes_with_room(self, ask: Ask, most: int) -> list[Node]:
         """Those that were freed come first."""
-        key, covers = (ask.partition, ask.shape), ask.partition.calculator.covers
+        key, covers = (ask.nodes, ask.shape), ask.partition.calculator.covers
         if key in self._roomy:
             nodes, seen = self._roomy[key]
         else:
-            nodes = {n: None for n in reversed(ask.partition.nodes()) if covers(n.free, ask.size)}
+            nodes = {n: None for n in reversed(ask.nodes.nodes()) if covers(n.free, ask.size)}
             seen = 0
         for node in self._freed[seen:]:
             nodes.pop(node, None)
-            nodes[node] = None
+            if node in ask.nodes.positions:
+                nodes[node] = None
         self._roomy[key] = (nodes, len(self._freed))
         found: list[Node] = []
         full: list[Node] = []

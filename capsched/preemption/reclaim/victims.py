@@ -6,9 +6,8 @@ from collections.abc import Collection
 from itertools import combinations, islice
 from typing import Final, cast, final
 
-from capsched.model.application import Allocation, App
+from capsched.model.application import Allocation, App, Ask
 from capsched.model.node import Node
-from capsched.model.shape import Shape
 from capsched.model.vector import ZERO, Vector
 from capsched.preemption.protection import Protection
 from capsched.preemption.reclaim.supposed import ReclaimedUse
@@ -137,13 +136,17 @@ class Stock:
                 on_node = self.by_node.setdefault(container.node, [])
                 if not on_node or on_node[-1] is not victim:
                     on_node.append(victim)
-        self._promising: dict[Shape, dict[Node, None]] = {}
+        self._order = {node: position for position, node in enumerate(self.by_node)}
+        self._promising: dict[object, dict[Node, None]] = {}
 
-    def promising(self, shape: Shape) -> dict[Node, None]:
-        """The nodes where that size may yet be made to fit. The caller strikes out the others."""
-        if shape not in self._promising:
-            self._promising[shape] = dict.fromkeys(self.by_node)
-        return self._promising[shape]
+    def promising(self, ask: Ask, domain: list[Node] | None) -> dict[Node, None]:
+        """The nodes where the request may yet be made to fit. The caller strikes out the others."""
+        key = (ask.shape, ask.nodes, None if domain is None else tuple(domain))
+        if key not in self._promising:
+            among = ask.nodes.positions if domain is None else domain
+            nodes = [node for node in among if node in self.by_node]
+            self._promising[key] = dict.fromkeys(sorted(nodes, key=self._order.__getitem__))
+        return self._promising[key]
 
     def reconsider_nodes(self) -> None:
         self._promising.clear()
