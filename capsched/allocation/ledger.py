@@ -20,7 +20,7 @@ from capsched.model.application import (
 )
 from capsched.model.assignment import Assignment, Start
 from capsched.model.cluster import Cluster
-from capsched.model.expected import Ending, ExpectedEnds, expected_run_time
+from capsched.model.expected import Ending, ExpectedEnds, expected_run_time, within_lifetime
 from capsched.model.node import Node, Partition
 from capsched.model.state import State
 from capsched.queues.leaf import leaf_of
@@ -200,7 +200,8 @@ class Ledger(State):
         if container.is_am:
             container.expected_end, container.is_lasting = am_ends, am_ends == math.inf
         else:
-            container.expected_end = cluster.now + expected_run_time(ask, cluster.history)
+            end = cluster.now + expected_run_time(ask, cluster.history)
+            container.expected_end = within_lifetime(app, end, cluster.now)
         node.containers[container] = app.containers[container] = None
         self._count(container, 1)
         if app.started is None:

@@ -16,6 +16,7 @@ from capsched.cli.options import FILE, json_option, set_option
 from capsched.cli.output import print_json, print_problems, printable, reporting_bad_input
 from capsched.cli.progress import run_with_progress
 from capsched.cli.replay import Replay, workload_options
+from capsched.core.waiting import obstacle
 from capsched.diagnosis.explain import explain_refusal
 from capsched.diagnosis.resource_manager import ObservedCluster, read_replies
 from capsched.diagnosis.snapshot import ApplicationState, RequestState
@@ -147,7 +148,7 @@ def _in_simulation(
     findings = _Findings(heading, warnings=warnings, time=simulation.now)
     findings.add(
         (
-            ((_reason_code(simulation, r), r.queue, r.submission.user), r.submission.name, r)
+            ((*_cause(simulation, r), r.queue, r.submission.user), r.submission.name, r)
             for r in stuck
         ),
         explain_record,
@@ -176,6 +177,13 @@ def _reason_code(simulation: Simulation, record: Record) -> str | None:
         return record.refusal.code
     application = simulation.application(record.submission.name)
     return None if application is None else application.reason_code
+
+
+def _cause(simulation: Simulation, record: Record) -> tuple[object, ...]:
+    """Equal for those that one explanation serves."""
+    application = simulation.application(record.submission.name)
+    found = application and obstacle(simulation.scheduler._engine, application._app)
+    return (found.code, found.kept_for) if found else (_reason_code(simulation, record),)
 
 
 def _at_first_wait(simulation: Simulation, submission: Submission) -> Simulation:

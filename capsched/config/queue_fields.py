@@ -176,6 +176,8 @@ def _queue_order(scope: Scope) -> str | None:
     if name is None or name in (*_QUEUE_ORDERS, "fair-share"):
         return name
     scope.leave_out_class(
-        settings.ORDERING_POLICY, name, f"{' or '.join(_QUEUE_ORDERS)}, as a parent queue needs"
+        settings.ORDERING_POLICY,
+        name,
+        f"{', '.join(_QUEUE_ORDERS)} or fair-share, as a parent queue needs",
     )
     return "utilization"

@@ -19,7 +19,7 @@ from capsched.config.schema import (
 )
 from capsched.config.settings import Setting
 from capsched.diagnosis import edits
-from capsched.diagnosis.borrowing import preemption_adjustments
+from capsched.diagnosis.borrowing import preemption_adjustments, priority_uncut
 from capsched.diagnosis.edits import MOST_RIVALS, Adjustment, Edit, Value, of_field, over, switch
 from capsched.diagnosis.limits import Limit, Refusal, Wait
 from capsched.model import reasons
@@ -52,6 +52,7 @@ def adjustments(limit: Limit) -> list[Adjustment]:
 def turn_changers(wait: Wait) -> Iterator[Edit]:
     """Edits that start nothing, but change who gets what is freed next."""
     leaf = wait.leaf
+    yield from priority_uncut(wait)
     if leaf.config.ordering_policy == "fifo":
         yield of_field(leaf, settings.ORDERING_POLICY, "ordering_policy", "fair", bound="")
     share = 100 // max(len(leaf.users.asking), 1)
@@ -62,6 +63,9 @@ def turn_changers(wait: Wait) -> Iterator[Edit]:
 def _for_wait(wait: Wait) -> Iterator[Adjustment]:
     found = wait.obstacle
     yield _share_of_partition(wait)
+    if found.kept_for is not None and not wait.engine.tree.config.backfill:
+        edit = edits.of_scheduler(settings.GENERAL["backfill"], True, backfill=True)
+        yield switch(evolve(edit, bound=""))
     match found.code, found.kind:
         case reasons.QUEUE_AM_LIMIT, "am" | "am-kept":
             yield _am_percent(wait)

@@ -222,6 +222,8 @@ class _Details:
         for usage in rivals[:_MOST_QUEUES_NAMED]:
             over = self._amount(usage.used.minus(usage.capacity))
             yield f"{usage.queue.path} uses {over} more than its capacity."
+            if (safe := usage.queue.inherited.minimum_run_time) and self._config.preemption:
+                yield f"Its containers are safe for their minimum-run-time of {format_time(safe)}."
         if rivals and self._config.preemption is None:
             yield "Preemption is off, so what is borrowed comes back only as containers end."
 

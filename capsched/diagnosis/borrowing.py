@@ -30,7 +30,7 @@ def preemption_adjustments(wait: Wait) -> Iterator[Adjustment]:
     enable = monitor.enabled()
     if _has_lower_priorities(wait):
         field = "by_priority" if monitor.now.policy == "reclaim" else "intra_queue"
-        yield switch(*enable, *monitor.switched(field, True), *_priority_uncut(wait))
+        yield switch(*enable, *monitor.switched(field, True), *priority_uncut(wait))
     rivals = borrowers(wait)[:MOST_RIVALS]
     if rivals:
         stages = [stage for stage in (enable, *monitor.balanced()) if stage]
@@ -83,7 +83,7 @@ def _has_lower_priorities(wait: Wait) -> bool:
     return any(other.running and other.priority < own for other in wait.leaf.members)
 
 
-def _priority_uncut(wait: Wait) -> Iterator[Edit]:
+def priority_uncut(wait: Wait) -> Iterator[Edit]:
     asked = wait.app.asked_priority
     if asked > wait.engine.tree.config.max_application_priority:
         yield edits.of_scheduler(settings.MAX_PRIORITY, asked, max_application_priority=asked)

@@ -15,6 +15,7 @@ from capsched.diagnosis.snapshot import ApplicationState
 from capsched.diagnosis.trials import Trials
 from capsched.model import reasons
 from capsched.model.application import ACTIVE, App
+from capsched.model.quantity import format_time
 from capsched.model.reasons import Reason
 
 
@@ -76,8 +77,8 @@ def _explain_wait(wait: Wait, trials: Trials) -> Explanation:
 
 def _by_itself(wait: Wait, seconds: float | None) -> str:
     if seconds is not None:
-        within = max(math.ceil(seconds), 1)
-        return f"No change is needed: preemption makes room for it within about {within}s."
+        within = format_time(max(math.ceil(seconds), 1))
+        return f"No change is needed: preemption makes room for it within about {within}."
     if wait.reason.code == reasons.NO_ROOM:
         return "No change is needed: it fits, and starts when room is next handed out."
     return "No change is needed: it starts once the queues are refreshed, or room is handed out."

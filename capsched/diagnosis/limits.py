@@ -11,6 +11,7 @@ from capsched.model import reasons
 from capsched.model.application import App
 from capsched.model.assignment import Obstacle
 from capsched.model.errors import SubmissionRejected
+from capsched.model.forking import fork
 from capsched.model.reasons import Reason
 from capsched.queues.leaf import LeafQueue, leaf_of
 from capsched.queues.placement import place
@@ -96,8 +97,11 @@ def wait_of(engine: Engine, app: App) -> Wait | None:
 
 def first_in_line(wait: Wait) -> App | None:
     """Another application of its leaf that is served before it, and wants more."""
-    for other in wait.leaf.active.everyone.items:
-        if other is wait.app:
+    leaf = fork(wait.leaf) if wait.leaf.active.policy.follows_use else wait.leaf
+    if leaf is not wait.leaf:  # its order catches up only when room is handed out
+        leaf.rank_applications()
+    for other in leaf.active.everyone.items:
+        if other.number == wait.app.number:
             break
         if other.asks:
             return other

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Literal
 
 from attrs import evolve, frozen
 
 from capsched.config.schema import SchedulerConfig
+from capsched.diagnosis.edits import syntax_of, where
 from capsched.diagnosis.replica import Replica
 from capsched.diagnosis.snapshot import ApplicationState, NodeState, Snapshot
 from capsched.model.errors import InputError, Problem
@@ -37,10 +39,19 @@ def try_refresh(
     refusals, warnings = _outcome(Snapshot(old, nodes), new)
     when_busy, _ = _outcome(Snapshot(old, nodes, one_each), new)
     return Refresh(
-        refusals,
+        (*refusals, *_own_policies(new)),
         tuple(evolve(each, code="must-be-empty") for each in when_busy if each not in refusals),
         tuple(problem for problem in warnings if problem not in new.warnings),
     )
+
+
+def _own_policies(config: SchedulerConfig) -> Iterator[Problem]:
+    """Hadoop would take such a name in its XML for a class."""
+    for path, queue in config.root.walk() if syntax_of(config) == "xml" else ():
+        name = queue.child_ordering or queue.ordering_policy
+        if name in ("fair-share", "smallest-first"):
+            message = f"{path}: Hadoop has no ordering-policy {name}"
+            yield Problem("unknown-policy", message, where(config, path, "ordering-policy"))
 
 
 def _outcome(

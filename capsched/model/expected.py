@@ -8,7 +8,7 @@ from typing import Final, final
 
 from sortedcontainers import SortedList
 
-from capsched.model.application import Allocation, Ask
+from capsched.model.application import Allocation, App, Ask
 from capsched.model.history import History
 from capsched.model.state import State
 
@@ -36,7 +36,13 @@ def expected_end(container: Allocation, now: float) -> float:
     if container.expected_end > now:
         return container.expected_end
     estimated = container.started + container.ask.estimate
-    return estimated if now < estimated < math.inf else now + max(now - container.started, 1.0)
+    end = estimated if now < estimated < math.inf else now + max(now - container.started, 1.0)
+    return within_lifetime(container.app, end, now)
+
+
+def within_lifetime(app: App, end: float, now: float) -> float:
+    deadline = app.deadline
+    return deadline.due if deadline is not None and now < deadline.due < end else end
 
 
 @final

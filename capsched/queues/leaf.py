@@ -390,7 +390,7 @@ class LeafQueue(Queue):
             return SKIPPED
         self.refresh()
         if self.active.policy.follows_use or self.past_use is not None:
-            self._rank_applications()
+            self.rank_applications()
         own_limit, calculator = self.limit_under(own, limit, offer), offer.calculator
         stop_at = self._first_at_queue_limit(own, own_limit, offer)
         if stop_at is self.active.everyone.items[0]:
@@ -429,7 +429,7 @@ class LeafQueue(Queue):
             turns.skip(app, own.lent_for)
         return SKIPPED
 
-    def _rank_applications(self) -> None:
+    def rank_applications(self) -> None:
         if self.past_use is not None:
             for name in self.past_use.relevel():
                 if name in self.users.by_name:

@@ -37,6 +37,17 @@ def check_queues(config: SchedulerConfig, scope: Scope) -> None:
     _Checker(config, scope).check(config.root, ROOT, above_root(config), stopped_by=None)
     _check_switches(config, scope)
     _check_resource_names(config, scope)
+    _check_idle_settings(config, scope)
+
+
+def _check_idle_settings(config: SchedulerConfig, scope: Scope) -> None:
+    if config.backfill_order != "arrival" and not config.backfill:
+        message = "backfill-order has no effect without backfill"
+        scope.report.warn("no-effect", message, scope.report.where("", "backfill-order"))
+    for path, queue in config.root.walk():
+        if queue.minimum_run_time and config.preemption is None:
+            message = f"the minimum-run-time of {path} has no effect without preemption"
+            scope.report.warn("no-effect", message, scope.report.where(path, "minimum-run-time"))
 
 
 def _check_resource_names(config: SchedulerConfig, scope: Scope) -> None:
