@@ -69,6 +69,14 @@ def test_a_fork_refuses_the_originals_handles():
         fork.release(app.containers[0])
 
 
+def test_a_fork_refuses_the_originals_request():
+    scheduler = cluster(only(), 2)
+    app, fork = job(scheduler, 2), scheduler.fork()
+    with pytest.raises(InvalidCall):
+        fork.recover_container(fork.applications[0], "n1", gib(1), request=app.requests[0])
+    assert app.pending == 2
+
+
 def test_handles_that_are_copied_after_their_scheduler_are_the_forks():
     scheduler = cluster(only(), 2)
     fork, app = copy.deepcopy((scheduler, running(scheduler, 1)))

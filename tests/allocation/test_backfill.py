@@ -124,6 +124,15 @@ def test_estimates_that_are_always_too_short_do_not_starve_the_first_in_line():
     assert large.started < 1000
 
 
+def test_a_lifetime_bounds_how_long_kept_room_is_lent():
+    scheduler = cluster(only(), 2, backfill=True)
+    running(scheduler, 1, lifetime=50)
+    wide = gang(scheduler, 2, 100)
+    running(scheduler, 1, estimate=600)
+    run_until(scheduler, 60)
+    assert wide.started == 50
+
+
 def test_a_reservation_goes_where_the_room_will_come_and_not_to_old_services():
     scheduler = volcano({"a": {}}, 8, 8)
     running(scheduler, 1, gpus(1))

@@ -96,3 +96,21 @@ def test_whether_hadoop_would_take_the_refresh(capsched, write, old_b, new, verd
 
     assert (result["refresh"], done.exit_code) == (verdict, int(verdict == "refused"))
     assert [problem["code"] for problem in result["errors"] + result["warnings"]] == codes
+
+
+def test_hadoop_would_refuse_a_refresh_to_a_policy_that_it_lacks(capsched):
+    capsched("convert", "queues.yaml", "-o", "old.xml")
+    policy = "root.dev.ordering-policy=fair-share"
+    capsched("convert", "queues.yaml", "-o", "new.xml", "--set", policy)
+    done = capsched("check", "new.xml", "--previous", "old.xml")
+
+    assert done.exit_code == 1
+    assert "Hadoop has no ordering-policy fair-share" in done.stderr
+
+
+def test_settings_for_waiting_that_have_no_effect_are_pointed_out(capsched):
+    idle = "--set", "backfill-order=shortest-first", "--set", "root.dev.minimum-run-time=5m"
+    warnings = capsched("check", "queues.yaml", *idle).stderr
+
+    assert "backfill-order has no effect without backfill" in warnings
+    assert "minimum-run-time of root.dev has no effect without preemption" in warnings

@@ -111,3 +111,17 @@ def test_the_sample_replies_are_read(capsched, shared_data):
 def test_mistakes_are_named(capsched, arguments, status, cause):
     done = capsched("explain", *arguments.split())
     assert (done.exit_code, cause in done.stderr) == (status, True)
+
+
+def test_one_that_waits_for_a_reservation_is_not_grouped_with_its_owner(capsched, write):
+    write("one.yaml", "queues: {default: {capacity: 100}}")
+    jobs = workload(
+        write,
+        f"name: first, {tasks(60)}",
+        f"name: wide, min-member: 100, {tasks(100)}",
+        f"name: later, {tasks(1)}",
+    )
+    printed = capsched("explain", "one.yaml", jobs, "--until", "1m").stdout
+
+    assert "wide is waiting" in printed
+    assert "Room is kept for wide" in printed

@@ -5,6 +5,7 @@ import pytest
 from capsched import load_config
 from tests.builders import (
     GPU,
+    HALVES,
     cluster,
     gib,
     gpus,
@@ -87,3 +88,38 @@ def test_it_says_when_there_is_no_expected_start():
     explanation = scheduler.explain(running(scheduler, 5, min_member=5))
     assert explanation.expected_start is None
     assert "It has no expected start" in str(explanation)
+
+
+def test_backfill_is_offered_to_what_would_end_before_a_reservation_starts():
+    scheduler = cluster(only(), 4)
+    running(scheduler, 2, estimate=600)
+    running(scheduler, 4, min_member=4)
+    fix = only_fix(scheduler, running(scheduler, 1, estimate=60))
+    assert [change.override for change in fix.changes] == ["yarn.scheduler.capacity.backfill=true"]
+
+
+def test_a_priority_that_is_not_cut_gives_an_earlier_turn():
+    scheduler = cluster(only(), 4)
+    running(scheduler, 8)
+    fixes = scheduler.explain(running(scheduler, 1, priority=5)).suggestions
+    found = [(fix.changes[0].override, fix.effect) for fix in fixes]
+    assert ("yarn.cluster.max-application-priority=5", "starts-sooner") in found
+
+
+@pytest.mark.parametrize("policy", ["fair-share", "smallest-first"])
+def test_a_later_arrival_that_goes_first_is_named(policy):
+    scheduler = cluster(only(ordering_policy=policy), 1)
+    running(scheduler, 1)
+    scheduler.advance(10)
+    passed = running(scheduler, 1, estimate=1000)
+    running(scheduler, 1, estimate=10, user="bob", name="later")
+    assert f"later is ahead of it (ordering-policy {policy})" in str(scheduler.explain(passed))
+
+
+def test_a_borrowers_minimum_run_time_is_named():
+    settings = {"preemption": {"policy": "reclaim"}, "root": {"minimum-run-time": "10m"}}
+    scheduler = cluster(HALVES, 8, **settings)
+    running(scheduler, 8, queue="b")
+    text = str(scheduler.explain(running(scheduler, 2)))
+    assert "minimum-run-time of 10m" in text
+    assert "preemption makes room for it within about 10m15s" in text

@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from capsched import InvalidCall
-from tests.builders import HALVES, cluster, finish, job, only, running, settle
+from capsched import InvalidCall, Resource
+from tests.builders import GPU, HALVES, cluster, finish, job, only, running, settle
 
 HOUR = 3600
 FAIR_SHARE = only(ordering_policy="fair-share", usage_half_life="1h")
@@ -43,6 +43,20 @@ def test_seeded_use_orders_those_who_already_wait():
     scheduler.set_past_use("a", {"alice": {"memory": 1000}})
     settle(scheduler)
     assert (alice.running, bob.running) == (0, 1)
+
+
+def test_it_survives_a_restart_in_every_resource():
+    size = Resource({GPU: 2}, memory="2Gi", vcores=3)
+    old, new = (cluster(FAIR_SHARE, size, resource_calculator="dominant") for _ in range(2))
+    finish(old, running(old, 1, size), at=100)
+    new.set_past_use("a", old.past_use("a"))
+    assert new.past_use("a") == {"alice": pytest.approx(old.past_use("a")["alice"])}
+
+
+def test_a_child_is_seeded_by_its_name_and_not_by_its_path():
+    scheduler = cluster(HALVES, root={"ordering-policy": "fair-share"})
+    with pytest.raises(InvalidCall, match="without its path"):
+        scheduler.set_past_use("root", {"root.a": {"memory": 5}})
 
 
 @pytest.mark.parametrize("bad", [3, {"memory": -1}, {"memory": "much"}, {"memory": math.nan}])
