@@ -19,8 +19,8 @@ HOT = {
     "java labels node ranking room shape state timers vector",
     "queues": "activation active admission by_size capacities entitlement formulas leaf limits "
     "ordering parallel parent past_use queue sleepers supposed tree turns users",
-    "allocation": "allocator binpacking candidate containers fragmentation heartbeat ledger "
-    "locality packing planner prospects reservation reservations review selector spreading "
+    "allocation": "allocator binpacking candidate containers fitting fragmentation heartbeat "
+    "ledger locality planner prospects reservation reservations review selector spreading "
     "topology",
     "preemption": "monitor protection verdict",
     "preemption/proportional": "intra_queue policy selection shares",

@@ -48,6 +48,7 @@ class CapacityScheduler:
     def _attach(self, context: Context) -> None:
         self._context, self._engine = context, context.engine
         self._subscribers = Subscribers(context.engine.cluster)
+        context.deliver = self._subscribers.deliver
         self._handle = partial(Application, context)
 
     @classmethod
@@ -300,6 +301,7 @@ class CapacityScheduler:
         """Higher goes first. It is cut to the cluster's max-application-priority."""
         app = self._app(application)
         self._context.changing().lifecycle.set_priority(app, arguments.whole("priority", priority))
+        self._subscribers.deliver()
 
     # Deciding
 

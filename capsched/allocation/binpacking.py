@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from capsched.allocation.fitting import Scoring
 from capsched.allocation.fragmentation import Fragmentation
-from capsched.allocation.packing import Scoring
 from capsched.model.node import OPEN, Node, NodeSet, slot_of
 from capsched.model.ranking import Ranked, Ranking
 from capsched.model.room import RoomIndex
@@ -17,7 +17,7 @@ from capsched.model.shape import Shape
 from capsched.model.state import State
 from capsched.model.vector import Vector, from_values
 
-NODE_BITS = 4  # a bin spans a 16th to a 32nd of a node in each resource
+_NODE_BITS: Final = 4  # a bin spans a 16th to a 32nd of a node in each resource
 _SIZE_BITS: Final = 4  # sizes that agree in so many leading bits share their scores
 _MOST_SIZES: Final = 512
 _NO_ROOM: Final = Vector(-1, -1)
@@ -135,24 +135,31 @@ class LeastFragmenting(Scoring):
             self._bins, self._by_key, self._places, self._choices = [], {}, {}, {}
             self.stale = dict.fromkeys(self._nodes.positions)
         for node in sorted(self.stale, key=slot_of) if len(self.stale) > 1 else list(self.stale):
-            if node in self._places:
-                bin_, slot = self._places.pop(node)
-                bin_.remove(slot)
-            if node.room(OPEN) is not None and node in self._nodes.positions:
+            self._take_out(node)
+            if node.room(OPEN) is not None:
                 bin_ = self._bin_for(node)
                 self._places[node] = bin_, bin_.add(node)
         self.stale = {}
+
+    def _take_out(self, node: Node) -> None:
+        if node in self._places:
+            bin_, slot = self._places.pop(node)
+            bin_.remove(slot)
+
+    def forget(self, node: Node) -> None:
+        super().forget(node)
+        self._take_out(node)
 
     def _bin_for(self, node: Node) -> _Bin:
         free, total = node.free, node.total
         key, width = 2 + int(not node.containers), 2 + len(total.others)
         for index in range(width):
-            key = _with(key, max(free.at(index), 0), total.at(index), NODE_BITS)
+            key = _with(key, max(free.at(index), 0), total.at(index), _NODE_BITS)
         bin_ = self._by_key.get(key)
         if bin_ is None:
             most = [
-                _floor(max(free.at(i), 0), total.at(i), NODE_BITS)
-                + (1 << _shift(total.at(i), NODE_BITS))
+                _floor(max(free.at(i), 0), total.at(i), _NODE_BITS)
+                + (1 << _shift(total.at(i), _NODE_BITS))
                 - 1
                 for i in range(width)
             ]

@@ -100,6 +100,11 @@ class Candidate(Use):
                     self.changes_at = min(self.changes_at, reservation.start)
         return total
 
+    def keeper_of(self, pool: object) -> Reservation | None:
+        """A reservation that keeps some of the pool from it."""
+        self.keeper = None
+        return None if self.kept(pool) is ZERO else self.keeper
+
     def needed(self, pool: object, of_ams: bool) -> Vector:
         """All that those ahead of it need, among those who wait for AMs or among the others."""
         total = ZERO

@@ -62,7 +62,7 @@ class ContainerAllocator(Offer):
             # Neither may run as a guest, where it would soon be preempted.
             members = [] if self.borrowing else next_members(app)
             return self._assign(members) if members else Skip(None, -math.inf)
-        if self.borrowing and app.topology is not None:
+        if self.borrowing and app.topology is not None and app.topology.insists:
             return Skip(None)  # a domain lies within one partition
         asked = self.cluster.default_partition if self.borrowing else self.partition
         assignment: Assignment | None = None
@@ -129,15 +129,15 @@ class ContainerAllocator(Offer):
     def _place(self, candidate: Candidate) -> Start | Skip | Obstacle:
         app, members = candidate.app, candidate.members
         obstacle = None if self.borrowing else limits.first_obstacle(app, members, candidate)
-        candidate.keeper = None
+        candidate.keeper = None if obstacle is None else candidate.keeper_of(obstacle.pool)
         if obstacle is not None:
-            candidate.kept(obstacle.pool)  # which notes for whom
             return obstacle
         ask = candidate.ask
         if len(members) > 1 or (ask is not app.am and app.missing_members > 0):
             found = self._select_nodes(candidate)
         elif (
             app.topology is None
+            or self.borrowing
             or ask is app.am
             or (app.topology.insists and not ask.needs_a_domain())
         ):
@@ -149,20 +149,20 @@ class ContainerAllocator(Offer):
 
     def select_node(self, candidate: Candidate) -> Start | Skip | None:
         """None if no node has room for the container."""
-        return self.selector().select(candidate, self._placement(candidate.app))
+        return self.selector().select(candidate, self._policy(candidate.app))
 
-    def _placement(self, app: App) -> str | None:
+    def _policy(self, app: App) -> str | None:
         return None if self.is_dry else cast(LeafQueue, app.queue).placement
 
     def _select_nodes(self, candidate: Candidate) -> Start | Skip | None:
-        placement = select_nodes(candidate, self._placement(candidate.app))
+        placement = select_nodes(candidate, self._policy(candidate.app))
         return None if placement is None else Start(placement)
 
     def _select_nearby(self, candidate: Candidate) -> Start | Skip | None:
         """A task that chooses its application's domain, or prefers the last one chosen."""
         ask, found = candidate.ask, None
         if ask.beside is not None and ask.places is None:
-            found = self.selector().select_among(candidate, ask.beside, self._placement(ask.app))
+            found = self.selector().select_among(candidate, ask.beside, self._policy(ask.app))
         return found or self._select_nodes(candidate)
 
     def _mind_the_tasks(

@@ -18,6 +18,7 @@ from capsched.config.schema import SchedulerConfig
 from capsched.model.application import Allocation, App, Ask
 from capsched.model.assignment import ON_NODE, ON_RACK, SKIPPED, Assignment, Skip, Start
 from capsched.model.java import bucket, float32
+from capsched.model.labels import matches
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import limits
@@ -61,7 +62,9 @@ class HeartbeatAllocator(ContainerAllocator):
         for ask in app.asks:
             if self.borrowing and app.awaits_am:
                 break  # an AM must not run where it would soon be preempted
-            if ask.partition is asked:
+            if ask.partition is asked and (
+                not ask.selector or matches(ask.selector, self._node.labels)
+            ):
                 assignment = self._assign_container(ask, headroom, excess)
                 if assignment is not _TRY_THE_NEXT:
                     return assignment

@@ -39,8 +39,8 @@ class Ledger(State):
         self.reserved_containers: dict[Allocation, None] = {}
         self.leaving: dict[Allocation, None] = {}  # running, but known to be on their way out
         self.lasting_ams = 0
-        self.gangs: dict[App, None] = {}
-        self.changed_gangs: dict[App, None] = {}  # waiting ones, which may no longer ever fit
+        self.constrained: dict[App, None] = {}  # gangs and the choosy, which Hadoop does not have
+        self.doubtful: dict[App, None] = {}  # of those, the ones that may no longer ever fit
         self._waiting_leaves: dict[LeafUsage, None] = {}  # and some that have stopped waiting
         self._ends: dict[Partition, ExpectedEnds] = {}  # of those where anything has reserved
 
@@ -61,6 +61,15 @@ class Ledger(State):
             for node in reservation.nodes:
                 self.unreserve_node(node)
 
+    def relabelled(self, node: Node, labels: set[str]) -> None:
+        """Those who chose the node by one of these labels must look again."""
+        reserved = reserved_on(node)
+        if reserved is not None and reserved.ask.goes_by(labels):
+            self.unreserve(reserved)
+        keeping = [kept.reservation for kept in self.reservations.by_pool.get(node, ())]
+        if any(ask.goes_by(labels) for each in keeping for ask, _ in each.members):
+            self.reservations.leave(node)
+
     # Demand
 
     def set_count(self, ask: Ask, count: int) -> None:
@@ -72,8 +81,9 @@ class Ledger(State):
         """After a change of what it could start next, other than by starting it."""
         if app.has_reservation:
             self.reservations.drop_unwanted(app)
+        if app.missing_members > 0 or (app.is_choosy and not app.containers):
+            self.doubtful[app] = None
         if app.missing_members > 0:
-            self.changed_gangs[app] = None
             for reserved in list(app.reserved_containers):  # it would start alone
                 self.unreserve(reserved)
         if app.awaits_am or app.min_member > 0:
@@ -84,7 +94,7 @@ class Ledger(State):
         ask.count = count
         self.cluster.version += 1
         if (ask.selector or app.topology is not None) and (count == 0 or count == change):
-            ask.select_nodes()
+            ask.refresh_node_sets()
         if change > 0 and self.cluster.packs:
             ask.partition.demand.add(ask.shape, change)
         if app.awaits_am and ask is not app.am:
@@ -113,9 +123,9 @@ class Ledger(State):
             leaf.change_demand(ask, -ask.count)
         for ask in (*app.asks, *app.early_asks):
             ask.count = 0
-            ask.select_nodes()
+            ask.refresh_node_sets()
         app.asks, app.early_asks = [], []
-        self.changed_gangs.pop(app, None)
+        self.doubtful.pop(app, None)
         self.cluster.version += 1  # others may have waited behind it
 
     def am_started(self, app: App) -> None:
@@ -229,7 +239,7 @@ class Ledger(State):
                 for reserved in list(app.reserved_containers):
                     self.unreserve(reserved)
             for ask in app.task_asks():
-                ask.select_nodes()
+                ask.refresh_node_sets()
             leaf_of(app).active.regroup(app)
 
     def _count(self, container: Allocation, sign: int) -> None:

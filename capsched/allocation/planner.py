@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from typing import Final, final
 
 from capsched.allocation.candidate import Candidate
+from capsched.allocation.fitting import GivenRooms, is_allowed, with_room
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.packing import GivenRooms, is_allowed, with_room
 from capsched.allocation.reservation import Plan
-from capsched.allocation.topology import pack
+from capsched.allocation.topology import fit
 from capsched.model.application import Allocation, Members, by_partition
 from capsched.model.expected import Ending
 from capsched.model.node import KEPT, OPEN, Node
@@ -103,7 +103,7 @@ class Planner:
             return None
         # Room that comes just in time leaves most to others. On a mere guess, take what is free.
         nodes = [*reversed(self._freed_on_time), *(n for nodes in self._on_node for n in nodes)]
-        placement = pack(members, GivenRooms({node: future.room(node) for node in nodes}))
+        placement = fit(members, GivenRooms({node: future.room(node) for node in nodes}))
         if placement is None:
             self._next_try = len(self.ending) + len(self.ending) // _PATIENCE
             return None

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import final
 
 from capsched.allocation.candidate import Candidate
-from capsched.allocation.packing import Rooms, with_room
-from capsched.allocation.topology import pack
+from capsched.allocation.fitting import Rooms, with_room
+from capsched.allocation.topology import fit
 from capsched.model.application import App, Ask, Members, Placement, total_size
 from capsched.model.assignment import Obstacle
 from capsched.model.node import BESIDE_AMS, WHOLE, Node
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import limits
+from capsched.queues.leaf import leaf_of
 from capsched.queues.supposed import LastingUse
 from capsched.queues.users import user_usage_of
 
@@ -53,7 +54,7 @@ def on_empty_nodes(app: App, members: Members) -> Placement | Obstacle:
         found.kind = "partition" if found.kind == "room" else found.kind
         found.used = ZERO
         return found
-    return pack(members, _LastingRooms(use, WHOLE, [])) or _no_nodes(app, members, "nodes")
+    return fit(members, _LastingRooms(use, WHOLE, [])) or _no_nodes(app, members, "nodes")
 
 
 def beside_ams(candidate: Candidate, members: Members) -> Placement | Obstacle:
@@ -67,7 +68,7 @@ def beside_ams(candidate: Candidate, members: Members) -> Placement | Obstacle:
     if found is not None:
         found.kind = "ams"
         return found
-    return pack(members, _LastingRooms(use, BESIDE_AMS, [])) or _no_nodes(app, members, "ams")
+    return fit(members, _LastingRooms(use, BESIDE_AMS, [])) or _no_nodes(app, members, "ams")
 
 
 def leaves_room(candidate: Candidate, node: Node, tasks: Members) -> bool:
@@ -77,14 +78,23 @@ def leaves_room(candidate: Candidate, node: Node, tasks: Members) -> bool:
         return False
     if not node.partition.calculator.covers(use.room(node).minus(use.kept(node)), am.size):
         return False
-    return not tasks or pack(tasks, _LastingRooms(use, BESIDE_AMS, [(am, node)])) is not None
+    return not tasks or fit(tasks, _LastingRooms(use, BESIDE_AMS, [(am, node)])) is not None
 
 
 def never_fits(app: App) -> Obstacle | None:
-    """Why a gang, with its AM, could not start even if nothing else ran."""
+    """Why it could not start even if nothing else ran: as a gang, or for what it selects."""
+    asks = app.task_asks()
+    if app.is_choosy and asks and all(_selects_nothing(ask) for ask in asks):
+        return _no_nodes(app, [(asks[0], 1)], "nodes")
     members = app.next_tasks() if app.missing_members > 0 else []
     found = on_empty_nodes(app, app.with_am(members)) if members else None
     return found if isinstance(found, Obstacle) else None
+
+
+def _selects_nothing(ask: Ask) -> bool:
+    """Where other partitions lend their nodes, one of those may do."""
+    is_lent_to = ask.partition.index == 0 and len(leaf_of(ask.app).cluster.lending) > 0
+    return len(ask.selector) > 0 and not ask.nodes.positions and not is_lent_to
 
 
 def _no_nodes(app: App, members: Members, kind: str) -> Obstacle:

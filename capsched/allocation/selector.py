@@ -12,47 +12,47 @@ from typing import Final, cast, final
 
 from capsched.allocation.binpacking import LeastFragmenting
 from capsched.allocation.candidate import Candidate
-from capsched.allocation.packing import Rooms, Scoring, with_room
+from capsched.allocation.fitting import Rooms, Scoring, is_allowed, with_room
 from capsched.allocation.spreading import EmptiestFirst, spread
-from capsched.allocation.topology import pack, pack_closely
+from capsched.allocation.topology import fit, fit_closely
 from capsched.model.application import Ask, Placement, Places
 from capsched.model.assignment import ANYWHERE, ON_NODE, ON_RACK, Start
 from capsched.model.cluster import Cluster
 from capsched.model.node import KEPT, OPEN, Node, NodeSet, Partition
+from capsched.model.state import State
 from capsched.model.vector import ZERO, Vector
+from capsched.queues.queue import Queue
 
 _MOST_REFUSED: Final = 32  # of the best nodes, by a filter, before any that it accepts will do
 _BEYOND_ALL: Final = 2**40
 
 
-def best_open(nodes: NodeSet, size: Vector, placement: str, most: int) -> list[Node]:
+def best_open(nodes: NodeSet, size: Vector, policy: str, most: int) -> list[Node]:
     """Up to `most` open nodes with room, as that policy ranks them."""
     if nodes.partition.stale:
         nodes.partition.tell_indexes()
-    index = nodes.indexes.get(placement)
+    index = nodes.indexes.get(policy)
     if index is None:
-        index = nodes.indexes[placement] = (
-            LeastFragmenting(nodes) if placement == "pack" else EmptiestFirst(nodes)
+        index = nodes.indexes[policy] = (
+            LeastFragmenting(nodes) if policy == "pack" else EmptiestFirst(nodes)
         )
     return cast(Scoring, index).best(size, most)
 
 
 @final
 class _FreeRooms(Rooms):
-    def __init__(self, candidate: Candidate, placement: str | None) -> None:
+    def __init__(self, candidate: Candidate, policy: str | None) -> None:
         self._candidate = candidate
-        self._placement = placement
+        self._policy = policy
         self._most = sum([count for _, count in candidate.members]) + _MOST_REFUSED
 
     def nodes(self, ask: Ask) -> Iterator[Node]:
         candidate = self._candidate
-        first = (
-            dict.fromkeys(filter(candidate.borrows, with_room(ask, KEPT)))
-            if candidate.may_borrow()
-            else {}
-        )
-        if self._placement is not None:
-            best = best_open(ask.nodes, ask.size, self._placement, self._most)
+        first = dict.fromkeys(_named(ask))
+        if candidate.may_borrow():
+            first.update(dict.fromkeys(filter(candidate.borrows, with_room(ask, KEPT))))
+        if self._policy is not None:
+            best = best_open(ask.nodes, ask.size, self._policy, self._most)
             first.update(dict.fromkeys(filter(ask.may_run_on, best)))
         yield from first
         for kind in (OPEN, KEPT):
@@ -64,6 +64,15 @@ class _FreeRooms(Rooms):
         return self._candidate.room(node)
 
 
+def _named(ask: Ask) -> list[Node]:
+    """The open nodes that the request prefers."""
+    if ask.places is None:
+        return []
+    known = cast(Queue, ask.app.queue).cluster.nodes
+    named = [known[name] for name in ask.places.nodes if name in known]
+    return [node for node in named if node.is_open() and is_allowed(ask, node)]
+
+
 def has_room(candidate: Candidate, placement: Placement) -> bool:
     taken: dict[Node, Vector] = {}
     for ask, node in placement:
@@ -73,19 +82,22 @@ def has_room(candidate: Candidate, placement: Placement) -> bool:
     return len(placement) > 0 and all(ask.may_run_on(node) for ask, node in placement)
 
 
-def select_nodes(candidate: Candidate, placement: str | None) -> Placement | None:
-    """For members that start together: where they have reserved, or else where they fit best."""
+def select_nodes(candidate: Candidate, policy: str | None) -> Placement | None:
+    """For members that start together: the closest place, else the reserved one, else the best."""
     own, members, topology = candidate.own, candidate.members, candidate.app.topology
+    rooms = _FreeRooms(candidate, policy)
+    is_choosing = topology is not None and (members[-1][0].needs_a_domain() or not topology.insists)
+    if topology is not None and is_choosing and (close := fit_closely(members, rooms, topology)):
+        return close
     if own is not None and own.members == members and has_room(candidate, own.placement):
         return own.placement
-    rooms = _FreeRooms(candidate, placement)
-    if topology is not None and (members[-1][0].needs_a_domain() or not topology.insists):
-        return pack_closely(members, rooms, topology)
-    return (spread(members, rooms) if placement == "spread" else None) or pack(members, rooms)
+    if is_choosing:
+        return None
+    return (spread(members, rooms) if policy == "spread" else None) or fit(members, rooms)
 
 
 @final
-class NodeSelector:
+class NodeSelector(State):
     """For single containers in one partition, for as long as room there only shrinks."""
 
     def __init__(self, cluster: Cluster, partition: Partition) -> None:
@@ -93,24 +105,22 @@ class NodeSelector:
         self._partition = partition
         self._skips: dict[object, dict[int, int]] = {}  # past the nodes that a filter has refused
 
-    def select(self, candidate: Candidate, placement: str | None) -> Start | None:
+    def select(self, candidate: Candidate, policy: str | None) -> Start | None:
         ask, places = candidate.ask, candidate.ask.places
         if places is not None:
             preferred = self._preferred(candidate, places)
             if preferred is not None or not places.relaxed:
                 return preferred
         nodes = ask.nodes if ask.partition is self._partition else self._partition.all
-        return self.select_among(candidate, nodes, placement)
+        return self.select_among(candidate, nodes, policy)
 
     def select_among(
-        self, candidate: Candidate, nodes: NodeSet, placement: str | None
+        self, candidate: Candidate, nodes: NodeSet, policy: str | None
     ) -> Start | None:
         ask = candidate.ask
         node = self._kept_node(candidate, nodes, True) if candidate.may_borrow() else None
         node = (
-            node
-            or self._open_node(ask, nodes, placement)
-            or self._kept_node(candidate, nodes, False)
+            node or self._open_node(ask, nodes, policy) or self._kept_node(candidate, nodes, False)
         )
         return None if node is None else Start([(ask, node)], ANYWHERE)
 
@@ -147,21 +157,21 @@ class NodeSelector:
             node = nodes.next_with_room(KEPT, size, nodes.after(node))
         return None
 
-    def _open_node(self, ask: Ask, nodes: NodeSet, placement: str | None) -> Node | None:
+    def _open_node(self, ask: Ask, nodes: NodeSet, policy: str | None) -> Node | None:
         """Without a policy, nodes take turns, as they would by heartbeats."""
         is_choosy = (
             ask.node_filter is not None
             or bool(ask.app.blacklist)
             or (bool(ask.selector) and not nodes.selector)
         )
-        if placement is not None:
-            best = best_open(nodes, ask.size, placement, 1)
+        if policy is not None:
+            best = best_open(nodes, ask.size, policy, 1)
             if not best or not is_choosy or ask.tolerates(best[0]):
                 return best[0] if best else None
-            for each in best_open(nodes, ask.size, placement, _MOST_REFUSED):
+            for each in best_open(nodes, ask.size, policy, _MOST_REFUSED):
                 if ask.tolerates(each):
                     return each
-        start = 0 if placement == "pack" else nodes.cursor
+        start = 0 if policy == "pack" else nodes.cursor
         node = self._first_open(ask, nodes, start, is_choosy)
         return (
             node if node is not None or start == 0 else self._first_open(ask, nodes, 0, is_choosy)

@@ -6,7 +6,7 @@ import heapq
 from itertools import islice
 from typing import Final, final
 
-from capsched.allocation.packing import Rooms, Scoring, largest_first
+from capsched.allocation.fitting import Rooms, Scoring, hardest_first
 from capsched.model.application import Members, Placement
 from capsched.model.node import OPEN, Node, NodeSet
 from capsched.model.ranking import Ranked, Ranking
@@ -68,11 +68,8 @@ class EmptiestFirst(Scoring):
 
     def _catch_up(self) -> None:
         for node in self.stale:
-            if node in self._entries:
-                entry = self._entries.pop(node)
-                entry.line.remove(entry)
-        for node in self.stale:
-            if node.room(OPEN) is not None and node in self._nodes.positions:
+            self._take_out(node)
+            if node.room(OPEN) is not None:
                 kinds = _kinds(node.total)
                 if kinds not in self._lines:
                     self._lines[kinds] = Ranking()
@@ -80,12 +77,21 @@ class EmptiestFirst(Scoring):
                 entry.line.add(entry)
         self.stale = {}
 
+    def _take_out(self, node: Node) -> None:
+        if node in self._entries:
+            entry = self._entries.pop(node)
+            entry.line.remove(entry)
+
+    def forget(self, node: Node) -> None:
+        super().forget(node)
+        self._take_out(node)
+
 
 def spread(members: Members, rooms: Rooms) -> Placement | None:
     """Each member on the node that is then the emptiest. None if that leaves one without room."""
     placement: Placement = []
     left: dict[Node, Vector] = {}
-    for ask, count in largest_first(members):
+    for ask, count in hardest_first(members):
         nodes = list(islice(rooms.nodes(ask), len(left) + count))
         heap = [(load_of(n, left.get(n, n.free)), position) for position, n in enumerate(nodes)]
         heapq.heapify(heap)

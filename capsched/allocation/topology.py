@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import final
 
-from capsched.allocation.packing import Rooms, first_fit
-from capsched.model.application import Ask, Members, Placement, Topology
-from capsched.model.node import Node
+from capsched.allocation.fitting import Rooms, first_fit, with_room
+from capsched.model.application import App, Ask, Members, Placement, Topology
+from capsched.model.node import WHOLE, Node
 from capsched.model.vector import Vector
 
 
@@ -44,25 +44,44 @@ class _Within(Rooms):
         return self._rooms.on(node)
 
 
-def pack(members: Members, rooms: Rooms) -> Placement | None:
+def fit(members: Members, rooms: Rooms) -> Placement | None:
     """Anywhere that they may go together: in one domain, if they must and have none yet."""
     ask = members[-1][0]
     topology = ask.app.topology
     if topology is None or not ask.needs_a_domain():
         return first_fit(members, rooms)
     tasks = _tasks(members)
-    for domain in _surveyed(tasks, rooms, topology.label, True):
-        placement = first_fit(members, _Within(rooms, [domain]))
-        if placement is not None:
-            return placement
+    viable = viable_domains(ask.app, topology.label)
+    enough = tasks[0][1] if len(members) == 1 and viable is None else None
+    return _in_one(members, rooms, _surveyed(tasks, rooms, topology.label, enough), viable)
+
+
+def viable_domains(app: App, label: str) -> set[str | None] | None:
+    """Those in which each of its requests could run some time. None if that rules out none or all."""
+    asks = app.task_asks()
+    if len(asks) < 2:
+        return None
+    each = [{node.labels.get(label) for node in with_room(ask, WHOLE)} for ask in asks]
+    return set.intersection(*each) or None
+
+
+def _in_one(
+    members: Members, rooms: Rooms, domains: list[_Domain], viable: set[str | None] | None
+) -> Placement | None:
+    tasks = _tasks(members)
+    for domain in domains:
+        if domain.may_hold(tasks) and (viable is None or domain.name in viable):
+            placement = first_fit(members, _Within(rooms, [domain]))
+            if placement is not None:
+                return placement
     return None
 
 
-def pack_closely(members: Members, rooms: Rooms, topology: Topology) -> Placement | None:
+def fit_closely(members: Members, rooms: Rooms, topology: Topology) -> Placement | None:
     """As close as they can be, with room nearby for all else that the application asks for."""
     app = members[-1][0].app
     wanted = [(ask, ask.count) for ask in app.task_asks()]
-    domains = _surveyed(wanted, rooms, topology.label, False)
+    domains = _surveyed(wanted, rooms, topology.label, None)
     tightest = sorted([each for each in domains if each.name is not None], key=_Domain.room)
     if app.running > 0:  # it only prefers, and its latest domain is full
         used = {each.node.labels.get(topology.label) for each in app.containers if not each.is_am}
@@ -80,12 +99,7 @@ def pack_closely(members: Members, rooms: Rooms, topology: Topology) -> Placemen
     if not topology.insists:
         unlabelled = [each for each in domains if each.name is None]
         return first_fit(members, _Within(rooms, _fewest(wanted, roomiest) + unlabelled))
-    for domain in roomiest:
-        if domain.may_hold(_tasks(members)):
-            placement = first_fit(members, _Within(rooms, [domain]))
-            if placement is not None:
-                return placement
-    return None
+    return _in_one(members, rooms, roomiest, viable_domains(app, topology.label))
 
 
 def _fewest(wanted: Members, roomiest: list[_Domain]) -> list[_Domain]:
@@ -105,11 +119,10 @@ def _tasks(members: Members) -> Members:
     return [(ask, count) for ask, count in members if ask is not ask.app.am]
 
 
-def _surveyed(tasks: Members, rooms: Rooms, label: str, any_will_do: bool) -> list[_Domain]:
-    """With `any_will_do`, only domains that may hold the tasks, and perhaps only the first."""
+def _surveyed(tasks: Members, rooms: Rooms, label: str, enough: int | None) -> list[_Domain]:
+    """All domains that have room, or only the first that has room for `enough` tasks."""
     domains: dict[str | None, _Domain] = {}
-    is_plain = any_will_do and len(tasks) == 1 and not tasks[0][0].app.awaits_am
-    for ask, count in tasks:
+    for ask, _ in tasks:
         for node in rooms.nodes(ask):
             name = node.labels.get(label)
             if name not in domains:
@@ -118,6 +131,6 @@ def _surveyed(tasks: Members, rooms: Rooms, label: str, any_will_do: bool) -> li
             domain.nodes.setdefault(ask, []).append(node)
             fitting = calculator.how_many(rooms.on(node), ask.size, 2**20)
             domain.fitting[ask] = domain.fitting.get(ask, 0) + fitting
-            if is_plain and domain.fitting[ask] >= count:
+            if enough is not None and domain.fitting[ask] >= enough:
                 return [domain]
-    return [each for each in domains.values() if not any_will_do or each.may_hold(tasks)]
+    return list(domains.values())

@@ -11,11 +11,10 @@ from capsched.allocation.ledger import Ledger
 from capsched.config.resource_types import stated_by
 from capsched.config.schema import QueueConfig, SchedulerConfig
 from capsched.core.lifecycle import Lifecycle
-from capsched.model.application import Allocation, containers_on, reserved_on
+from capsched.model.application import Allocation, containers_on
 from capsched.model.catalog import Catalog
 from capsched.model.cluster import Cluster
 from capsched.model.errors import InputError, Problem
-from capsched.model.labels import RACK, matches
 from capsched.model.node import Node
 from capsched.model.resource import Resource
 from capsched.model.state import State
@@ -88,14 +87,12 @@ class Engine(State):
         self.tree.cluster_changed()
 
     def set_labels(self, node: Node, labels: dict[str, str]) -> None:
-        if labels != node.own_labels:
-            self._reconsider(node)
-            reserved = reserved_on(node)
-            if reserved is not None and not matches(
-                reserved.ask.selector, {RACK: node.rack, **labels}
-            ):
-                self.ledger.unreserve(reserved)
-            node.set_labels(labels)
+        before = node.labels
+        node.set_labels(labels)
+        changed = {label for label, _ in before.items() ^ node.labels.items()}
+        if changed:
+            self.ledger.relabelled(node, changed)
+            self._reconsider_all()
             self.cluster.changes += 1
             self.cluster.version += 1
 
@@ -127,6 +124,9 @@ class Engine(State):
     def _reconsider(self, node: Node) -> None:
         """It may have less to give from now on."""
         self.ledger.reservations.leave(node)
+        self._reconsider_all()
+
+    def _reconsider_all(self) -> None:
         self.allocator.review.reconsider_all()
         self.lifecycle.inadmissible.reconsider_all()
 

@@ -1,4 +1,7 @@
-"""Gangs that could never fit. They stand aside, and count against no limit on applications."""
+"""Applications that could never start: gangs that cannot fit, and those that select no node.
+
+They stand aside, and count against no limit.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from capsched.queues.users import user_of
 
 
 @final
-class InadmissibleGangs(State):
+class Inadmissible(State):
     """Kueue's word. One comes back, in its old place, once the cluster or its request allows."""
 
     def __init__(self, ledger: Ledger, parallel: ParallelLimits) -> None:
@@ -28,18 +31,18 @@ class InadmissibleGangs(State):
         self._doubts_all = True
 
     def review(self) -> None:
-        """Before room is handed out: the gangs that changed, and all aside if the cluster has."""
-        if not self._ledger.gangs:
+        """Before room is handed out: those that changed, and all aside if the cluster has."""
+        if not self._ledger.constrained:
             return
-        cluster, changed = self._ledger.cluster, self._ledger.changed_gangs
+        cluster, changed = self._ledger.cluster, self._ledger.doubtful
         if self._doubts_all:
             self._doubts_all = False
-            changed.update(self._ledger.gangs)
+            changed.update(self._ledger.constrained)
         if self.apps and self._reviewed_at != (cluster.changes, cluster.layout):
             changed.update(self.apps)
         if changed:
             self._reviewed_at = (cluster.changes, cluster.layout)
-            self._ledger.changed_gangs = {}
+            self._ledger.doubtful = {}
             for app in changed:
                 if app.containers or never_fits(app) is None:
                     self.readmit(app)
@@ -49,6 +52,8 @@ class InadmissibleGangs(State):
     def _set_aside(self, app: App) -> None:
         self.apps[app] = None
         self._ledger.reservations.drop_all(app)
+        for reserved in list(app.reserved_containers):
+            self._ledger.unreserve(reserved)
         self._parallel.withdraw(app)
         leaf_of(app).users.stops_asking(user_of(app), app)
         self._parallel.wake()

@@ -9,7 +9,7 @@ from typing import final
 from attrs import evolve
 
 from capsched.allocation.ledger import Ledger
-from capsched.core.inadmissible import InadmissibleGangs
+from capsched.core.inadmissible import Inadmissible
 from capsched.model import reasons
 from capsched.model.application import (
     AM_PRIORITY,
@@ -85,7 +85,7 @@ class Lifecycle(State):
         self._submitted = 0
         self.parallel = ParallelLimits()
         self.parallel.configure(tree.config)
-        self.inadmissible = InadmissibleGangs(ledger, self.parallel)
+        self.inadmissible = Inadmissible(ledger, self.parallel)
         self.apps: dict[App, None] = {}
         self.expired: list[Allocation] = []  # ended by lifetimes, until the caller takes them
 
@@ -134,8 +134,9 @@ class Lifecycle(State):
         if app.lifetime is not None:
             app.deadline = cluster.timers.start(_Lifetime(cluster.now + app.lifetime, self, app))
         self.apps[app] = None
-        if app.min_member > 0:
-            self._ledger.gangs[app] = None
+        app.is_choosy = app.topology is not None and app.topology.insists
+        if app.min_member > 0 or app.is_choosy:
+            self._ledger.constrained[app] = None
         self._enter(app, leaf)
         cluster.record("submitted", app)
         self._start_attempt(app)
@@ -243,7 +244,7 @@ class Lifecycle(State):
         leaf.finish_application(app, user_of(app))
         app.stage, app.ended = stage, self._cluster.now
         del self.apps[app]
-        self._ledger.gangs.pop(app, None)
+        self._ledger.constrained.pop(app, None)
         self._cluster.timers.stop(app.deadline)
         self._cluster.record("killed" if stage == KILLED else "finished", app)
         self._dynamic.applications_changed(leaf)
@@ -344,6 +345,8 @@ class Lifecycle(State):
 
     def update(self, ask: Ask, count: int) -> None:
         app, active = ask.app, leaf_of(ask.app).active
+        if ask.selector:
+            app.is_choosy, self._ledger.constrained[app] = True, None
         if not app.task_asks():
             app.waiting_since = self._cluster.now
         self._ledger.set_count(ask, count)

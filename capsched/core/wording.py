@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from capsched.allocation.packing import is_allowed
+from capsched.allocation.fitting import is_allowed
 from capsched.allocation.reservation import VICTIMS
 from capsched.core.engine import Engine
 from capsched.core.waiting import level_of, obstacle
@@ -21,7 +21,7 @@ def reason(engine: Engine, app: App) -> Reason | None:
 
 
 def _counted(nodes: int) -> str:
-    return "the 1 node" if nodes == 1 else f"the {nodes} nodes"
+    return "the node" if nodes == 1 else f"the {nodes} nodes"
 
 
 class _Wording:
@@ -125,10 +125,13 @@ class _Wording:
             "were empty",
             "members": f"the gang starts once {app.missing_members} members are asked for",
         }
-        asks = app.asks[:1] if app.missing_members <= 0 else app.task_asks()
+        asks = app.task_asks() if app.missing_members > 0 or kind == "nodes" else app.asks[:1]
         for ask in asks:
             if ask.selector and not ask.partition.matching(ask.selector):
                 return f"no node has {in_words(ask.selector)}"
+        label = None if app.topology is None or not app.topology.insists else app.topology.label
+        if label is not None and not any(label in node.labels for node in partition.nodes()):
+            return f"no node has the label {label}"
         if kind in lasting:
             return lasting[kind]
         nodes = [node for node in partition.nodes() if node.schedulable]
@@ -169,7 +172,8 @@ class _Wording:
         nodes = [node for node in everywhere if is_allowed(ask, node)]
         no_node = "no node" if len(nodes) == len(everywhere) else "no node that it may run on"
         if ask.nodes.selector and len(nodes) == len(ask.nodes.positions):
-            no_node = f"none of {_counted(len(nodes))} with {in_words(ask.nodes.selector)}"
+            no_node = "no node" if len(nodes) == 1 else f"none of {_counted(len(nodes))}"
+            no_node += f" with {in_words(ask.nodes.selector)}"
         if not nodes:
             return "none of the nodes is one that it may run on"
         if not any(covers(node.total, ask.size) for node in nodes):

@@ -85,6 +85,7 @@ class Request(Handle):
         if ask.attempt != ask.app.attempt:
             raise InvalidCall(f"this request ended when {ask.app.name} was retried")
         context.changing().lifecycle.update(ask, arguments.whole("count", count, 0))
+        context.deliver()
 
     def __repr__(self) -> str:
         return f"<Request of {self._ask.app.name}: {self.pending} × {self.resource}>"
@@ -153,6 +154,7 @@ class Application(Handle):
         ask.may_preempt, ask.estimate, ask.selector = bool(may_preempt), seconds, selected
         request = ask.handle = Request(ask)
         lifecycle.update(ask, count)
+        self._context.deliver()
         return request
 
     def blacklist(self, add: Iterable[str] = (), remove: Iterable[str] = ()) -> None:
@@ -161,6 +163,7 @@ class Application(Handle):
         places = places.difference(arguments.texts("remove", remove))
         context = self._live()
         context.changing().lifecycle.blacklist(self._app, places)
+        context.deliver()
 
     @property
     def name(self) -> str:

@@ -21,6 +21,10 @@ from capsched.queues.queue import Queue
 logger = logging.getLogger("capsched")
 
 
+def _nothing() -> None:
+    pass
+
+
 @final
 class Context(State):
     """It finds what a caller names, and guards a decision against the caller's own functions."""
@@ -28,6 +32,7 @@ class Context(State):
     def __init__(self, config: SchedulerConfig, policies: Mapping[str, object]) -> None:
         keys = {name: _SortKey(self, name, policy) for name, policy in policies.items()}
         self.engine = Engine(config, keys)
+        self.deliver: Callable[[], None] = _nothing  # the scheduler puts in its subscribers' own
         self._consulting = False
 
     def changing(self) -> Engine:

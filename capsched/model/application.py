@@ -100,6 +100,7 @@ class App(Ranked):
         self.members_done = 0
         self.blacklist = NO_PLACES
         self.topology: Topology | None = None
+        self.is_choosy = False  # it has used a selector, or must keep together
         self.started: float | None = None
         self.awaits_am = False
         self.offered = False  # whether it has had a turn
@@ -257,7 +258,7 @@ class Ask(State):
             return self.priority < other.priority
         return self.number < other.number
 
-    def select_nodes(self) -> None:
+    def refresh_node_sets(self) -> None:
         """Follow its count, and the domain of its application."""
         partition, topology, selector = self.partition, self.app.topology, self.selector
         before, preferred = self.nodes, self.beside
@@ -270,6 +271,11 @@ class Ask(State):
             self.nodes = partition.select(selector)
         partition.give_back(before)
         partition.give_back(preferred or partition.all)
+
+    def goes_by(self, labels: set[str]) -> bool:
+        topology = self.app.topology
+        has_topology = topology is not None and topology.label in labels
+        return has_topology or any(label in labels for label, _ in self.selector)
 
     def needs_a_domain(self) -> bool:
         """Whether it is a task that must stay with the others, and none of them runs yet."""

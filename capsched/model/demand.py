@@ -10,7 +10,7 @@ from capsched.model.state import State
 _REMEMBERED: Final = 8192  # containers, after which older requests count half
 _MOST_COUNTED: Final = 64  # of one request, so that a vast one does not hide all others
 _MOST_SHAPES: Final = 1024
-_DRIFT: Final = 0.2  # of the whole, by which the counts must move for a new mix
+_DRIFT: Final = 0.15  # of the whole, by which the counts must move for a new mix
 
 
 @final
@@ -22,6 +22,7 @@ class Demand(State):
         self._counts: dict[Shape, float] = {}
         self._total = 0.0
         self._since_look = 0.0
+        self._mixed_from = 0.0  # so many
 
     def add(self, shape: Shape, containers: int) -> None:
         count = float(min(containers, _MOST_COUNTED))
@@ -39,5 +40,5 @@ class Demand(State):
             self._total = sum(self._counts.values())
         parts = {shape: count / self._total for shape, count in self._counts.items()}
         moved = sum([max(part - self.mix.get(shape, 0.0), 0.0) for shape, part in parts.items()])
-        if moved >= _DRIFT / 2.0:
-            self.mix = parts
+        if moved >= _DRIFT or self._total >= 2.0 * self._mixed_from:
+            self.mix, self._mixed_from = parts, self._total

@@ -83,6 +83,10 @@ class NodeIndex(State):
     def __init__(self, nodes: list[Node]) -> None:
         self.stale: dict[Node, None] = dict.fromkeys(nodes)
 
+    def forget(self, node: Node) -> None:
+        """It has left the set."""
+        self.stale.pop(node, None)
+
 
 @final
 class _ByRoom(NodeIndex):
@@ -127,7 +131,7 @@ class NodeSet(State):
         self._slots[position] = None
         node.sets.remove(self)
         for index in self.indexes.values():
-            index.stale[node] = None
+            index.forget(node)
         for by_room in self._by_room:
             if by_room is not None:
                 by_room.tree.update(position, _NO_ROOM)
@@ -172,9 +176,7 @@ class NodeSet(State):
             self._by_room[kind] = self.indexes[kind] = index
         if index.stale:
             for node in index.stale:
-                position = self.positions.get(node)
-                if position is not None:
-                    index.tree.update(position, _room(node, kind))
+                index.tree.update(self.after(node) - 1, _room(node, kind))
             index.stale = {}
         return index.tree
 
@@ -218,6 +220,7 @@ class Partition(State):
 
     def remove(self, node: Node) -> None:
         node.schedulable = False
+        self.tell_indexes()
         self.relabel(node, node.labels, {})
         self.all.remove(node)
         self._vacant.append(node.slot)

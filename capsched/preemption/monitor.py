@@ -137,8 +137,8 @@ class Monitor(State):
         return selection
 
     def _plan_claims(self, settings: Preemption, protection: Protection) -> list[Claim]:
-        """Under the proportional policy too, a gang's minimum starts and goes by a claim."""
-        if settings.policy == "proportional" and not self._ledger.gangs:
+        """Under the proportional policy too, gangs and choosy applications are served by claims."""
+        if settings.policy == "proportional" and not self._ledger.constrained:
             return []
         if not any(root.ready.items for root in self._tree.root.usages):
             return []

@@ -60,8 +60,8 @@ class Selection:
         self._members_chosen: dict[App, int] = {}
 
     def serves(self, app: App) -> bool:
-        """Whether its demand counts. A gang's minimum is a claim instead."""
-        return app.missing_members <= 0 and app not in self.claimants
+        """Whether its demand counts. A gang's minimum or a choosy request is a claim instead."""
+        return app.missing_members <= 0 and not app.is_choosy and app not in self.claimants
 
     def is_surplus(self, container: Allocation) -> bool:
         """Whether its gang, if it has one, stays whole without it."""

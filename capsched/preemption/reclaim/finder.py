@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Final, final
 
-from capsched.allocation.packing import is_allowed, largest_first
+from capsched.allocation.fitting import hardest_first, is_allowed
+from capsched.allocation.topology import viable_domains
 from capsched.model.application import App, Ask, Placement, total_size
 from capsched.model.assignment import Obstacle
 from capsched.model.labels import ANY_NODE, within
@@ -47,22 +48,24 @@ class Finder:
             or not search.members[0][0].needs_a_domain()
         ):
             return self._make_room(search)
-        best: tuple[Cost, list[Node], list[Change], Placement] | None = None
+        best: tuple[tuple[bool, Cost], list[Change], Placement] | None = None
         workable = 0
         for domain in self._domains(search, topology.label):
             search.domain = domain
             placement = self._make_room(search)
             if placement is not None:
                 workable += 1
-                if best is None or search.cost_since(0) < best[0]:
-                    best = search.cost_since(0), domain, search.changes.copy(), placement
+                is_small = bool(search.victims) and not _could_hold(domain, search.app)
+                cost = is_small, search.cost_since(0)
+                if best is None or cost < best[0]:
+                    best = cost, search.changes.copy(), placement
             is_free = placement is not None and not search.victims
             search.undo(0)
             if is_free or workable == DOMAINS_COMPARED:
                 break
-        for victim, sign in best[2] if best is not None else []:
+        for victim, sign in best[1] if best is not None else []:
             search.change(victim, sign)
-        return None if best is None else best[3]
+        return None if best is None else best[2]
 
     def _domains(self, search: Search, label: str) -> Iterator[list[Node]]:
         """Those that could be cleared: one with room as it is, then by their cheapest victim."""
@@ -73,8 +76,11 @@ class Finder:
             for n in self._supposed.nodes_with_room(ask, partition.slots)
         ]
         free = [node for _, node in search.repack(roomy) or []]
+        viable = viable_domains(search.app, label)
         crowded = [node for stock in stocks for node in stock.by_node]
         for name in dict.fromkeys([node.labels.get(label) for node in (*free, *crowded, *roomy)]):
+            if viable is not None and name not in viable:
+                continue
             nodes = [] if name is None else partition.matching(within(ANY_NODE, label, name))
             victims = [v for stock in stocks for node in nodes for v in stock.by_node.get(node, ())]
             if nodes and search.could_fit_without(victims, nodes):
@@ -120,7 +126,7 @@ class Finder:
 
     def _member_by_member(self, search: Search) -> Placement | None:
         placement: Placement = []
-        asks = [ask for ask, count in largest_first(search.members) for _ in range(count)]
+        asks = [ask for ask, count in hardest_first(search.members) for _ in range(count)]
         for ask in asks:
             option = self._best_for(search, ask)
             if option is None:
@@ -249,6 +255,15 @@ class Finder:
         for ask, _ in search.members:
             nodes += self._supposed.nodes_with_room(ask, SMALL_PARTITION)
         return nodes
+
+
+def _could_hold(domain: list[Node], app: App) -> bool:
+    """Whether it is large enough for all of each request, and not only for the claim."""
+    return all(
+        sum([ask.partition.calculator.how_many(n.total, ask.size, ask.count) for n in domain])
+        >= ask.count
+        for ask in app.task_asks()
+    )
 
 
 def _enough(best: Option) -> int:

@@ -54,7 +54,7 @@ class Claim(State):
 
 @final
 class ReclaimRound:
-    """Beside the proportional policy, it serves only gangs, and those for whom a gang must go."""
+    """Beside the proportional policy, it serves gangs, the choosy, and those for whom a gang must go."""
 
     def __init__(self, ledger: Ledger, settings: Preemption, protection: Protection) -> None:
         self._ledger = ledger
@@ -202,7 +202,11 @@ class ReclaimRound:
             first = self._ledger.reservations.in_leaf(search.user.leaf_usage, TASKS)
             is_behind = first is not None and first.app.precedes(app)
             return search.rights.is_deserved and not is_behind
-        if self._settings.policy == "proportional" and app.missing_members <= 0:
+        if (
+            self._settings.policy == "proportional"
+            and app.missing_members <= 0
+            and not app.is_choosy
+        ):
             return any(victim.whole and victim.app.min_member > 0 for victim in search.victims)
         return True
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from capsched.allocation.packing import GivenRooms, is_allowed
-from capsched.allocation.topology import pack
+from capsched.allocation.fitting import GivenRooms, is_allowed
+from capsched.allocation.topology import fit
 from capsched.model.application import App, Ask, Members, Placement, total_size
 from capsched.model.assignment import Obstacle
 from capsched.model.node import Node
@@ -212,7 +212,7 @@ class Search:
         if not nodes or self.obstacles(self._size):
             return None
         rooms = {node: self.supposed.room(node) for node in nodes if node.schedulable}
-        return pack(self.members, GivenRooms(rooms))
+        return fit(self.members, GivenRooms(rooms))
 
     def could_fit_without(self, victims: list[Victim], nodes: list[Node]) -> bool:
         """Whether the claim would fit if all of these went, lawfully or not."""
@@ -221,7 +221,7 @@ class Search:
         for container in containers:
             self.supposed.evict(container, 1)
         rooms = {node: self.supposed.room(node) for node in nodes if node.schedulable}
-        fits = pack(self.members, GivenRooms(rooms)) is not None
+        fits = fit(self.members, GivenRooms(rooms)) is not None
         for container in containers:
             self.supposed.evict(container, -1)
         return fits

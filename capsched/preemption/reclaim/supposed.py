@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import final
 
+from capsched.allocation.fitting import is_allowed
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.packing import is_allowed
 from capsched.model.application import Allocation, App, Ask
 from capsched.model.node import Node, NodeSet
 from capsched.model.shape import Shape

@@ -61,19 +61,23 @@ def is_allowed(ask: Ask, node: Node) -> bool:
     return node.partition is ask.partition and ask.may_run_on(node)
 
 
-def largest_first(members: Members) -> Members:
-    def share(member: tuple[Ask, int]) -> float:
-        partition = member[0].partition
-        return -partition.calculator.dominant_share(partition.total, member[0].size)
+def hardest_first(members: Members) -> Members:
+    """Those with the fewest nodes to choose from, and among them the largest."""
 
-    return sorted(members, key=share) if len(members) > 1 else members
+    def ease(member: tuple[Ask, int]) -> tuple[int, bool, float]:
+        ask, partition = member[0], member[0].partition
+        is_free = ask.node_filter is None and (ask.places is None or ask.places.relaxed)
+        share = partition.calculator.dominant_share(partition.total, ask.size)
+        return len(ask.nodes.positions), is_free, -share
+
+    return sorted(members, key=ease) if len(members) > 1 else members
 
 
 def first_fit(members: Members, rooms: Rooms) -> Placement | None:
-    """First fit, the largest first; and if members of several sizes fail so, a search."""
+    """First fit, the hardest first; and if members of several sizes fail so, a search."""
     placement: Placement = []
     left: dict[Node, Vector] = {}
-    for ask, wanted in largest_first(members):
+    for ask, wanted in hardest_first(members):
         count = wanted
         for node in rooms.nodes(ask):
             room = left[node] if node in left else rooms.on(node)
@@ -112,7 +116,7 @@ def _search(members: Members, among: Rooms) -> Placement | None:
     rooms = _enough_rooms(members, among)
     if rooms is None:
         return None
-    asks = [ask for ask, count in largest_first(members) for _ in range(count)]
+    asks = [ask for ask, count in hardest_first(members) for _ in range(count)]
     nodes = list(rooms)
     left = [rooms[node].copy() for node in nodes]
     chosen: list[int] = []
