@@ -11,7 +11,7 @@ from capsched.allocation.ledger import Ledger
 from capsched.allocation.reservation import TASKS, Reservation, Reserve, ReserveContainer
 from capsched.allocation.review import Review
 from capsched.allocation.selector import has_room
-from capsched.model.application import App, reserved_on
+from capsched.model.application import App, Ask, reserved_on
 from capsched.model.assignment import ANYWHERE, SKIPPED, Assignment, Skip, Start
 from capsched.model.cluster import Cluster
 from capsched.model.node import Node, Partition
@@ -37,6 +37,7 @@ class Allocator(State):
         self.review = Review(ledger)
         self.passes = 0  # over the queues or the claims, so far
         self._settled_at = -1
+        self._reserved: dict[Ask, None] = {}  # in this call, beside another that may now move
         self._changes_at = math.inf
         self._alarm: Timer | None = None
         self._heartbeat: HeartbeatAllocator | None = None
@@ -65,11 +66,11 @@ class Allocator(State):
     def schedule(self) -> None:
         """Start all that may start.
 
-        This ends. A round is repeated only if it started a container, and each start uses up a
-        request, of which the call makes none. Within a round, a walk is repeated only after a start
-        or a reservation. Between two starts no order changes and no reservation is reviewed, and a
-        leaf's reservation passes only to an earlier request or from waiting for AMs to waiting for
-        tasks. So there are finitely many of those too.
+        This ends. A round is repeated only if it started a container, or if a request reserved for
+        the first time in this call. Each start uses up a request, and the call makes none. Within a
+        round, a walk is repeated only after a start or a reservation. Between two starts no order
+        changes and no reservation is reviewed, and a leaf's reservation passes only to an earlier
+        request or from waiting for AMs to waiting for tasks. So there are finitely many of those.
         """
         cluster, ledger = self._cluster, self._ledger
         if self._settled_at == cluster.version:
@@ -88,15 +89,16 @@ class Allocator(State):
     def _hand_out(self) -> bool:
         """Returns whether anything started."""
         started, hopeful = self._ledger.started, self._cluster.hopeful
-        at_first, before = len(started), -1
-        while before != len(started):
-            before = len(started)
+        at_first, before, reserved_before = len(started), -1, -1
+        while before != len(started) or reserved_before != len(self._reserved):
+            before, reserved_before = len(started), len(self._reserved)
             self._start_claims()
             for partition in sorted(hopeful, key=_index) if len(hopeful) > 1 else list(hopeful):
                 self._fill(partition, False)
             for partition in self._cluster.lending:
                 if before == len(started):
                     self._fill(partition, True)  # only what nobody else wants is lent
+        self._reserved.clear()
         return len(started) > at_first
 
     def _fill(self, partition: Partition, borrowing: bool) -> None:
@@ -110,6 +112,8 @@ class Allocator(State):
         while not isinstance(assignment := self._walk(offer), Skip):
             changes = reservations.changes
             self._ledger.commit(assignment)
+            if isinstance(assignment, Reserve) and len(reservations.all) > 1:
+                self._reserved[assignment.reservation.ask] = None
             if not _could_place(partition, asked):
                 break
             if isinstance(assignment, Reserve):

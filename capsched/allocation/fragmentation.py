@@ -1,14 +1,14 @@
 """How much of a node's free room the usual requests could not use.
 
 It follows Weng et al., "Beware of Fragmentation" (USENIX ATC 2023), and adds what is stranded for
-want of the resources that usually go with the scarce one. Of the resources in demand, that is the one
-that the fewest requests need, since all the others can strand it.
+want of the resources that usually go with the scarce one. Of the resources in demand, that is the
+one that the fewest requests need, since all the others can strand it.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from typing import final
+from typing import Final, final
 
 from capsched.model.node import Node, Partition
 from capsched.model.vector import Vector, from_values

@@ -57,7 +57,7 @@ def fit(members: Members, rooms: Rooms) -> Placement | None:
 
 
 def viable_domains(app: App, label: str) -> set[str | None] | None:
-    """Those in which each of its requests could run some time. None if that rules out none or all."""
+    """Those in which each of its requests could run some time. None: no domain is ruled out."""
     asks = app.task_asks()
     if len(asks) < 2:
         return None

@@ -30,8 +30,13 @@ def note(event):
 
 
 def passes(scheduler):
-    """How many walks from the root it has made. Nothing else here looks behind the API."""
+    """How many walks from the root it has made."""
     return scheduler._engine.allocator.passes
+
+
+def doubt(scheduler):
+    """So that the next schedule() walks the queues, and does not know that nothing has changed."""
+    scheduler._engine.cluster.version += 1
 
 
 def take_fork(scheduler, by_deepcopy):
@@ -81,6 +86,8 @@ class Case:
             self.split(self.fork_to_take)
         self.check()
         if call.method == "schedule":
+            for player in filter(None, (self.original, self.fork)):
+                doubt(player.scheduler)
             self.play(call)
             started = self.original.result
             assert not started, f"a second schedule() starts something\n{started}"

@@ -54,7 +54,7 @@ class Claim(State):
 
 @final
 class ReclaimRound:
-    """Beside the proportional policy, it serves gangs, the choosy, and those for whom a gang must go."""
+    """Under the proportional policy it serves gangs, the choosy, and those who need a gang gone."""
 
     def __init__(self, ledger: Ledger, settings: Preemption, protection: Protection) -> None:
         self._ledger = ledger
