@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import pytest
 
-from capsched.runtime.kubernetes.decisions.amounts import amounts, effective_requests
+from capsched.model.kubernetes_amounts import amounts
+from capsched.runtime.kubernetes.decisions.amounts import effective_requests
 from tests.runtime.kubernetes.manifests import container, gang, namespace, node, pod, pods
 from tests.runtime.kubernetes.world import World, decoded
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from attrs import field, frozen
 
 from capsched.handles import Application, Container, Request
-from capsched.runtime.kubernetes.decisions.amounts import as_demand
+from capsched.model.kubernetes_amounts import as_demand
 from capsched.runtime.kubernetes.decisions.constraints import Constraints
 from capsched.runtime.kubernetes.decisions.jobs import Member, NodeSet
+from capsched.runtime.kubernetes.decisions.label_selectors import split_off_selector
 from capsched.runtime.kubernetes.decisions.nodes import Nodes
 from capsched.runtime.kubernetes.decisions.terms import is_preemptable
 from capsched.scheduler import CapacityScheduler
@@ -44,11 +45,13 @@ class Accounting:
             return
         self.withdraw(member)
         member.constraints = constraints
+        selector, rest = split_off_selector(constraints)
         member.request = application.request(
             as_demand(member.takes),
             priority=priority,
             partition="",
-            node_filter=_NodeFilter(self._nodes, constraints, member.node_set),
+            selector=selector,
+            node_filter=_NodeFilter(self._nodes, rest, member.node_set),
             may_preempt=member.pod.spec.preemption_policy != "Never",
         )
         self._owners[member.request] = member

@@ -88,6 +88,8 @@ class Admission:
                 queue=terms.queue,
                 priority=terms.priority,
                 min_member=minimum,
+                together=terms.together,
+                prefer_together=terms.prefer_together,
             )
         except SubmissionRejected as rejected:
             refusal = rejected.reason
@@ -107,6 +109,8 @@ class Admission:
                 queue=old.queue if old else terms.queue,
                 priority=old.priority if old else terms.priority,
                 min_member=minimum,
+                together=terms.together,
+                prefer_together=terms.prefer_together,
             )
         return None
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from attrs import define, field, frozen
 
 from capsched.handles import Application, Container, Request
+from capsched.model.kubernetes_amounts import Amounts
 from capsched.model.reasons import Reason
-from capsched.runtime.kubernetes.decisions.amounts import Amounts
 from capsched.runtime.kubernetes.decisions.constraints import Constraints
 from capsched.runtime.kubernetes.decisions.terms import Terms
 from capsched.runtime.kubernetes.objects import Pod

@@ -8,9 +8,9 @@ from typing import Final
 
 from attrs import define, field, frozen
 
+from capsched.model.kubernetes_amounts import Amounts, amounts, as_supply
 from capsched.model.resource import Resource
 from capsched.runtime.kubernetes.decisions import matching
-from capsched.runtime.kubernetes.decisions.amounts import Amounts, amounts, as_supply
 from capsched.runtime.kubernetes.decisions.constraints import Constraints, host_ports
 from capsched.runtime.kubernetes.objects import Node, Pod, PodAffinityTerm, Port, Taint, condition
 from capsched.scheduler import CapacityScheduler
@@ -73,7 +73,9 @@ class Nodes:
         site = self._sites.setdefault(name, _Site())
         if site.traits is None:
             site.supply = Resource()
-            self._scheduler.add_node(name, site.supply)
+            self._scheduler.add_node(name, site.supply, labels=traits.labels)
+        elif traits.labels != site.traits.labels:
+            self._scheduler.set_node_labels(name, traits.labels)
         if traits != site.traits:
             site.traits, self._repellers = traits, None
             self._reconsider(name)

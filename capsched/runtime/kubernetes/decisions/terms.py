@@ -9,11 +9,13 @@ from typing import Final
 from attrs import field, frozen
 
 from capsched.runtime.kubernetes.decisions.directory import Directory, MustWait, unsupported
-from capsched.runtime.kubernetes.objects import Namespace, Pod, PodGroup
+from capsched.runtime.kubernetes.objects import Namespace, Object, Pod, PodGroup
 
 QUEUE: Final = "capsched/queue"
 GANG: Final = "capsched/gang"
 MIN_MEMBER: Final = "capsched/min-member"
+TOGETHER: Final = "capsched/together"
+PREFER_TOGETHER: Final = "capsched/prefer-together"
 
 _POD_GROUP: Final = "scheduling.k8s.io/group-name"
 _VOLCANO_QUEUE: Final = "scheduling.volcano.sh/queue-name"
@@ -32,6 +34,8 @@ class Terms:
     priority: int | None = None
     min_member: int = 0
     min_task_member: Mapping[str, int] = field(factory=dict)
+    together: str | None = None  # a label of nodes
+    prefer_together: str | None = None
 
 
 def gang_of(pod: Pod) -> str | None:
@@ -77,8 +81,10 @@ class TermsReader:
         own = self.of_pod(pods[0])
         priority = max(pod.spec.priority for pod in pods) or None
         if not pods[0].metadata.annotations.get(_POD_GROUP):
-            return Terms(own.user, own.queue, priority, _stated_minimum(gang, pods))
-        spec = self.directory.require(PodGroup, gang).spec
+            minimum = _stated_minimum(gang, pods)
+            return Terms(own.user, own.queue, priority, minimum, {}, *_topology(gang, pods))
+        group = self.directory.require(PodGroup, gang)
+        spec = group.spec
         if spec.network_topology is not None and spec.network_topology.mode != "soft":
             raise unsupported("a PodGroup's hard networkTopology")
         if spec.sub_group_policy:
@@ -86,7 +92,9 @@ class TermsReader:
         # Volcano, too, ignores the tasks' minimums where they add up to more than the gang's.
         by_task = spec.min_task_member
         by_task = by_task if sum(by_task.values()) <= spec.min_member else {}
-        return Terms(own.user, own.queue, priority, spec.min_member, by_task)
+        topology = _topology(gang, [group])
+        topology = topology if any(topology) else _topology(gang, pods)
+        return Terms(own.user, own.queue, priority, spec.min_member, by_task, *topology)
 
     def _pod_group(self, pod: Pod) -> PodGroup | None:
         name = pod.metadata.annotations.get(_POD_GROUP)
@@ -100,6 +108,20 @@ def _queue_in(annotations: Mapping[str, str]) -> str | None:
 def _from_volcano(name: str | None) -> str | None:
     """A dot in a Queue's name is not a step in a path."""
     return name.replace(".", "_dot_") if name and not name.startswith("root.") else name
+
+
+def _topology(gang: str, objects: Sequence[Object]) -> tuple[str | None, str | None]:
+    """`together` and `prefer_together`. One object may speak for all, but none may contradict."""
+    stated = {
+        (key, label)
+        for each in objects
+        for key in (TOGETHER, PREFER_TOGETHER)
+        if (label := each.metadata.annotations.get(key, "").strip())
+    }
+    if len(stated) > 1:
+        one, other, *_ = (f"{key}: {label:.70}" for key, label in sorted(stated))
+        raise MustWait("bad-annotation", f"the gang {gang} has both {one} and {other}")
+    return dict(stated).get(TOGETHER), dict(stated).get(PREFER_TOGETHER)
 
 
 def _stated_minimum(gang: str, pods: Sequence[Pod]) -> int:
