@@ -11,6 +11,7 @@ import click
 from attrs import asdict, define, field
 
 from capsched import Explanation, InputError, Problem, SchedulerConfig, load_config
+from capsched.arguments import selector
 from capsched.cli.figures import counted
 from capsched.cli.options import FILE, json_option, set_option
 from capsched.cli.output import print_json, print_problems, printable, reporting_bad_input
@@ -205,8 +206,15 @@ def _newcomer(submission: Submission) -> ApplicationState:
         priority=submission.priority,
         am=None if am is None else RequestState(am, 1, partition=submission.am_partition),
         min_member=submission.min_member,
+        together=submission.together,
         requests=tuple(
-            RequestState(tasks.resource, tasks.count, tasks.priority, tasks.partition)
+            RequestState(
+                tasks.resource,
+                tasks.count,
+                tasks.priority,
+                tasks.partition,
+                selector(tasks.selector),
+            )
             for tasks in submission.tasks
         ),
     )

@@ -17,7 +17,10 @@ FILE: Final = click.Path(readable=False)
 
 queues_argument: Final = click.argument("queues", type=FILE)
 nodes_option: Final = click.option(
-    "--nodes", type=FILE, metavar="FILE", help="An SLS nodes file, or a workload YAML with nodes."
+    "--nodes",
+    type=FILE,
+    metavar="FILE",
+    help="A CSV table, kubectl get nodes -o json or yaml, an SLS nodes file or a workload YAML.",
 )
 json_option: Final = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."

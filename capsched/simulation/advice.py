@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Final
+
 from capsched import Problem, Resource, SchedulerConfig
 from capsched.model.errors import Source
 from capsched.model.quantity import MEMORY, VCORES
 from capsched.simulation.readers.fields import suggestion
-from capsched.simulation.workload import Workload
+from capsched.simulation.workload import Submission, Workload
+
+MAX_UNKNOWN_LABELS: Final = 10  # each costs a search for what may have been meant
 
 
 def advise(config: SchedulerConfig, workload: Workload) -> list[Problem]:
+    return [*_of_resources(config, workload), *_of_labels(workload)]
+
+
+def _of_resources(config: SchedulerConfig, workload: Workload) -> list[Problem]:
     first_use: dict[Resource, Source | None] = {}
     for submission in workload.submissions:
         for group in submission.tasks:
@@ -34,6 +43,40 @@ def advise(config: SchedulerConfig, workload: Workload) -> list[Problem]:
                 )
                 problems[name] = Problem("ignored-resource", message, source)
     return list(problems.values())
+
+
+def _of_labels(workload: Workload) -> list[Problem]:
+    """Nothing else would tell of a slip in `prefer-together`, or in one value of a list."""
+    known: dict[str, set[str]] = {}
+    for label, value in workload.node_labels:
+        known.setdefault(label, set()).add(value)
+    first_use: dict[tuple[str, str | None], Source | None] = {}
+    for submission in workload.submissions:
+        for label, wanted in _labels_named(submission):
+            first_use.setdefault((label, wanted if label in known else None), submission.source)
+
+    problems: list[Problem] = []
+    for (label, wanted), source in first_use.items():
+        if label not in known:
+            message = f"no node has the label {label}{suggestion(label, sorted(known))}"
+        elif wanted is not None and wanted not in known[label]:
+            message = f"no node has {label}={wanted}{suggestion(wanted, sorted(known[label]))}"
+        else:
+            continue
+        problems.append(Problem("unknown-label", message, source))
+        if len(problems) == MAX_UNKNOWN_LABELS:
+            break
+    return problems
+
+
+def _labels_named(submission: Submission) -> Iterator[tuple[str, str | None]]:
+    """Each with a value, or None where any will do."""
+    for domain in (submission.together, submission.prefer_together):
+        if domain and domain != "rack":
+            yield domain, None
+    for group in submission.tasks:
+        for label, values in group.selector.items():
+            yield from ((label, each) for each in ([values] if isinstance(values, str) else values))
 
 
 def _is_overlooked(

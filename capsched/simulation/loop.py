@@ -36,6 +36,7 @@ from capsched.simulation.workload import (
     KillApplication,
     MoveApplication,
     Node,
+    RelabelNode,
     RemoveNode,
     ResizeNode,
     Submission,
@@ -169,6 +170,8 @@ class Simulation:
                 self._add_node(node)
             case ResizeNode(node=name, resource=resource):
                 self.scheduler.resize_node(name, resource)
+            case RelabelNode(node=name, labels=labels):
+                self.scheduler.set_node_labels(name, labels)
             case RemoveNode(node=name):
                 self.scheduler.remove_node(name)
             case KillApplication(application=name):
@@ -180,7 +183,9 @@ class Simulation:
                 assert_never(happening)
 
     def _add_node(self, node: Node) -> None:
-        self.scheduler.add_node(node.name, node.resource, rack=node.rack, partition=node.partition)
+        self.scheduler.add_node(
+            node.name, node.resource, rack=node.rack, partition=node.partition, labels=node.labels
+        )
 
     def _submit(self, submission: Submission) -> None:
         self._records[submission.name] = Record(submission, "waiting", submission.queue)
@@ -195,6 +200,8 @@ class Simulation:
                 am_partition=submission.am_partition,
                 lifetime=submission.lifetime,
                 min_member=submission.min_member,
+                together=submission.together,
+                prefer_together=submission.prefer_together,
             )
             master = self._masters[submission.name] = Master(application, submission.tasks)
             master.ask()

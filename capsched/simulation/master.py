@@ -64,6 +64,7 @@ class Master:
             racks=group.racks,
             relax_locality=group.relax_locality,
             estimate=group.estimate,
+            selector=group.selector,
         )
 
     def start(self, container: Container) -> float | None:

@@ -30,6 +30,7 @@ class Node:
     resource: Resource
     rack: str = DEFAULT_RACK
     partition: str = ""
+    labels: Mapping[str, str] = field(factory=dict, hash=False)
 
 
 @frozen
@@ -47,6 +48,7 @@ class TaskGroup:
     racks: tuple[str, ...] | Mapping[str, int] = ()
     relax_locality: bool = True
     estimate: float | None = None  # what the scheduler is told of `duration`
+    selector: Mapping[str, str | tuple[str, ...]] = field(factory=dict, hash=False)
 
 
 @frozen
@@ -63,6 +65,8 @@ class Submission:
     min_member: int = 0
     lifetime: float | None = None
     source: Source | None = field(default=None, eq=False)
+    together: str | None = None  # `rack`, or a label
+    prefer_together: str | None = None
 
 
 @frozen
@@ -76,6 +80,13 @@ class ResizeNode:
     at: float
     node: str
     resource: Resource
+
+
+@frozen
+class RelabelNode:
+    at: float
+    node: str
+    labels: Mapping[str, str] = field(hash=False)  # in place of all that it had
 
 
 @frozen
@@ -98,7 +109,9 @@ class MoveApplication:
     source: Source | None = field(default=None, eq=False)
 
 
-Happening = Submission | AddNode | ResizeNode | RemoveNode | KillApplication | MoveApplication
+Happening = (
+    Submission | AddNode | ResizeNode | RelabelNode | RemoveNode | KillApplication | MoveApplication
+)
 
 
 @frozen
@@ -145,6 +158,17 @@ class Workload:
             elif isinstance(happening, ResizeNode):
                 sizes.add(happening.resource)
         return sizes
+
+    @property
+    def node_labels(self) -> set[tuple[str, str]]:
+        """Each label that a node has at some time, with its value."""
+        labels = {label for node in self.nodes for label in node.labels.items()}
+        for happening in self.timeline:
+            if isinstance(happening, AddNode):
+                labels.update(happening.node.labels.items())
+            elif isinstance(happening, RelabelNode):
+                labels.update(happening.labels.items())
+        return labels
 
     @property
     def resource_names(self) -> tuple[str, ...]:

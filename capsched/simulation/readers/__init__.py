@@ -10,10 +10,18 @@ from attrs import evolve, frozen
 
 from capsched.config.files import refusal
 from capsched.model.errors import Problem, Source
-from capsched.simulation.readers import resource_manager, sls, swf, table, workload_yaml
+from capsched.simulation.readers import (
+    kubectl,
+    node_table,
+    resource_manager,
+    sls,
+    swf,
+    table,
+    workload_yaml,
+)
 from capsched.simulation.readers.columns import Column
 from capsched.simulation.readers.files import decode, json_values, name_of, read_unpacked
-from capsched.simulation.readers.formats import format_of
+from capsched.simulation.readers.formats import format_of, is_manifest
 from capsched.simulation.readers.history import History
 from capsched.simulation.workload import Node, Workload
 
@@ -25,12 +33,19 @@ class Cluster:
 
 
 def load_nodes(path: str | os.PathLike[str]) -> Cluster:
-    """Read an SLS nodes file, or the `nodes` of a workload YAML."""
+    """Read a table, `kubectl get nodes`, an SLS nodes file, or the `nodes` of a workload YAML."""
     file, content = name_of(path), read_unpacked(path)
-    if format_of(file, content) == "json":
-        values = list(json_values(decode(content, file), file))
+    if is_manifest(content):
+        return Cluster(*kubectl.read_yaml(content, file))
+    if (file_format := format_of(file, content)) != "yaml":
+        text = decode(content, file, advice="save it as UTF-8")
+        if file_format != "json":
+            return Cluster(*node_table.read_nodes(text, file))
+        values = list(json_values(text, file))
         if values and _has_key(values[0][0], "rack"):
             return Cluster(*sls.read_nodes(values))
+        if values and _has_key(values[0][0], "kind", "items"):
+            return Cluster(*kubectl.read_json(values, text, file))
     return Cluster(*workload_yaml.read_nodes(content, file))
 
 

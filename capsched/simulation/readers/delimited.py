@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+TOTAL: Final = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)  # as the first cell of a row
 
 
 class Record(NamedTuple):

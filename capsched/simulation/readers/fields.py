@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import partial
 from typing import Final, TypeVar
 
+from capsched.config.files import refusal
 from capsched.config.located import locate
 from capsched.model.errors import InputError, InvalidCall, Problem, Source
 from capsched.model.quantity import parse_amount, resource_name
@@ -50,8 +51,9 @@ def _line(problem: Problem) -> int:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """`; did you mean X?`, or nothing if no known name is near."""
-    nearest = get_close_matches(name.lower(), list(known), n=1)
-    return f"; did you mean {nearest[0]}?" if nearest else ""
+    spellings = {each.lower(): each for each in known}
+    nearest = get_close_matches(name.lower(), spellings, n=1)
+    return f"; did you mean {spellings[nearest[0]]}?" if nearest else ""
 
 
 class Fields:
@@ -106,10 +108,34 @@ class Fields:
         for index, item in enumerate(items):
             yield Fields(item, what, locate(items, index) or self.source, self.findings)
 
+    def part(self, key: str) -> Fields:
+        """The mapping at `key`, or an empty one."""
+        if not self._is_mapping:
+            return self
+        return Fields(
+            self._data[key] if key in self else {}, key, self.source_of(key), self.findings
+        )
+
+    def labels(self, key: str) -> dict[str, str]:
+        labels = self.part(key)
+        return {name: labels.get(name, as_text, "") for name in labels._label_names()}
+
+    def selector(self, key: str) -> dict[str, tuple[str, ...]]:
+        labels = self.part(key)
+        return {name: labels.get(name, _as_choices, ()) for name in labels._label_names()}
+
+    def _label_names(self) -> Iterator[str]:
+        for name in self._data:
+            if not name:
+                self.error(name, f"{self._what}: a label needs a name")
+            elif name not in self:
+                self.error(name, f"{self._what}: {name:.70} needs a value; '' is an empty one")
+            yield name
+
     def resource(self, key: str) -> Resource | None:
         if key not in self:
             return None
-        amounts = Fields(self._data[key], key, self.source_of(key), self.findings)
+        amounts = self.part(key)
         units: dict[str, int] = {}
         for written in amounts:
             name = resource_name(written)
@@ -118,6 +144,15 @@ class Fields:
             amounts.require(written)
             units[name] = amounts.get(written, partial(parse_amount, name), 0)
         return from_units(units)
+
+
+def numbered(entry: Fields, default: str, taken: int, limit: int) -> list[str]:
+    """The entry's name alone or, if it has a count, `name-1` to `name-N`."""
+    name = entry.get("name", as_name, default)
+    count = entry.get("count", whole_number(0, limit), None)
+    if taken + (count or 1) > limit:
+        raise refusal("too-large", f"this makes more than the limit of {limit:,}", entry.source)
+    return [name] if count is None else [f"{name}-{number + 1}" for number in range(count)]
 
 
 def _describe(value: object) -> str:
@@ -149,6 +184,16 @@ def as_name(value: object) -> str:
 def as_names(value: object) -> tuple[str, ...]:
     """A list of names, or names with commas between them."""
     return tuple(map(as_name, value if isinstance(value, list) else as_text(value).split(",")))
+
+
+def _as_choices(value: object) -> tuple[str, ...]:
+    if value == []:
+        raise InvalidCall("an empty list matches no node")
+    return tuple(map(as_text, value if isinstance(value, list) else [value]))
+
+
+def as_rack(value: object) -> str:
+    return "/" + as_name(value).removeprefix("/")
 
 
 def as_flag(value: object) -> bool:

@@ -18,6 +18,7 @@ from capsched.model.errors import Source
 STANDARD_INPUT: Final = "-"
 MAX_WORKLOAD_BYTES: Final = 256 * 2**20
 
+_NAME_IT: Final = "name its encoding, as in --encoding utf-16 or cp1252"
 _NOT_SPACE: Final = re.compile(r"\S")
 
 
@@ -49,13 +50,12 @@ def _read_within_limit(stream: BinaryIO | gzip.GzipFile, file: str, done: str) -
     return content
 
 
-def decode(content: bytes, file: str, encoding: str = "UTF-8") -> str:
+def decode(content: bytes, file: str, encoding: str = "UTF-8", advice: str = _NAME_IT) -> str:
     try:
         return content.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         source = Source(file, content.count(b"\n", 0, error.start) + 1)
-        message = f"is not {encoding} text; name its encoding, as in --encoding utf-16 or cp1252"
-        raise refusal("encoding", message, source) from None
+        raise refusal("encoding", f"is not {encoding} text; {advice}", source) from None
     except (LookupError, ValueError) as error:
         raise refusal("encoding", f"--encoding: {error}", Source(file)) from None
 

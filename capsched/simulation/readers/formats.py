@@ -25,11 +25,24 @@ _SIGNS: Final = {
     "yaml": re.compile(rb"\A[^\w#{]*\{|^[^\w#\n]*%b[ \t]*[-\[&*#!\n]" % _KEY, re.MULTILINE),
     "swf": re.compile(rb"^ *(?:-?[\d.]+ +){17}-?\d", re.MULTILINE),
 }
+_MANIFEST: Final = re.compile(rb"""^[\x80-\xff"']{0,4}(?:apiVersion|kind)["']? *:""", re.MULTILINE)
+
+
+def is_manifest(content: bytes) -> bool:
+    """Whether it is Kubernetes' objects in YAML."""
+    if _SIGNS["json"].match(content):
+        return False
+    content = _searchable(content)
+    return bool(_MANIFEST.search(content)) and b"\nnodes:" not in b"\n" + content
 
 
 def format_of(file: str, content: bytes, *, has_columns: bool = False) -> str:
     if named := _SUFFIXES.get(PurePath(file.lower().removesuffix(".gz")).suffix):
         return named
-    content = content.replace(b"\0", b"").replace(b"\r", b"\n")  # YAML may be UTF-16
+    content = _searchable(content)
     possible = ["swf"] if has_columns else _SIGNS
     return next((name for name in possible if _SIGNS[name].search(content)), "csv")
+
+
+def _searchable(content: bytes) -> bytes:
+    return content.replace(b"\0", b"").replace(b"\r", b"\n")  # YAML may be UTF-16

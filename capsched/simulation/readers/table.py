@@ -10,7 +10,7 @@ from capsched.config.files import refusal
 from capsched.model.errors import Source
 from capsched.model.quantity import MEMORY, VCORES
 from capsched.simulation.readers.columns import JOB_FIELDS, MEMORY_PER_CPU, Column, check_fields
-from capsched.simulation.readers.delimited import Record, records
+from capsched.simulation.readers.delimited import TOTAL, Record, records
 from capsched.simulation.readers.fields import suggestion
 from capsched.simulation.readers.history import History, Skip
 from capsched.simulation.readers.layout import Layout, find_layout
@@ -19,7 +19,6 @@ from capsched.simulation.readers.sacct import COLUMNS, GRES_COLUMNS, Sacct, gres
 from capsched.simulation.workload import Workload, resource_names
 
 _OTHER_HEADERS: Final = {VCORES: [Column("cpu"), Column("cpus")]}
-_TOTAL: Final = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 _ALIGNED: Final = re.compile(r"^-{3,}( +-{3,})+\s*$", re.MULTILINE)
 
 
@@ -151,7 +150,7 @@ class _Table:
             cells = self._sacct.realigned(cells)
         if cells == layout.header:
             raise Skip("a repeated header")
-        if _TOTAL.fullmatch(cells[0]):
+        if TOTAL.fullmatch(cells[0]):
             raise Skip("a row of totals")
         if len(cells) < layout.needed:
             raise Skip("too few cells")

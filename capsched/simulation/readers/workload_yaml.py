@@ -19,22 +19,25 @@ from capsched.simulation.readers.fields import (
     as_flag,
     as_name,
     as_names,
+    as_rack,
     as_text,
+    numbered,
     suggestion,
     whole_number,
 )
+from capsched.simulation.readers.roster import Roster
 from capsched.simulation.times import parse_time
 from capsched.simulation.workload import (
     DEFAULT_RACK,
     DEFAULT_USER,
     MAX_APPLICATIONS,
-    MAX_NODES,
     MAX_TASKS,
     AddNode,
     Happening,
     KillApplication,
     MoveApplication,
     Node,
+    RelabelNode,
     RemoveNode,
     ResizeNode,
     Submission,
@@ -43,16 +46,25 @@ from capsched.simulation.workload import (
 )
 
 _WORKLOAD_KEYS: Final = ("nodes", "applications", "events")
-_NODE_KEYS: Final = ("name", "count", "resources", "rack", "partition")
+_NODE_KEYS: Final = ("name", "count", "resources", "rack", "partition", "labels")
 _APPLICATION_KEYS: Final = (
     *("name", "count", "user", "groups", "queue", "submit", "priority", "lifetime"),
-    *("am", "am-partition", "min-member", "tasks"),
+    *("am", "am-partition", "min-member", "together", "prefer-together", "tasks"),
 )
 _TASK_KEYS: Final = (
     *("count", "resources", "duration", "estimate", "partition", "priority"),
-    *("nodes", "racks", "relax-locality"),
+    *("nodes", "racks", "relax-locality", "selector"),
 )
-_NODE_EVENT_KEYS: Final = ("at", "node", "resources", "remove", "add", "rack", "partition")
+_NODE_EVENT_KEYS: Final = (
+    "at",
+    "node",
+    "resources",
+    "labels",
+    "remove",
+    "add",
+    "rack",
+    "partition",
+)
 _APPLICATION_EVENT_KEYS: Final = ("at", "application", "kill", "queue")
 _as_priority: Final = whole_number(-INT_MAX, INT_MAX)
 
@@ -93,34 +105,16 @@ def _open(content: bytes, file: str) -> Fields:
     return top
 
 
-def _numbered(entry: Fields, default: str, taken: int, limit: int) -> list[str]:
-    """The entry's name alone or, if it has a count, `name-1` to `name-N`."""
-    name = entry.get("name", as_name, default)
-    count = entry.get("count", whole_number(0, limit), None)
-    if taken + (count or 1) > limit:
-        raise refusal("too-large", f"this makes more than the limit of {limit:,}", entry.source)
-    return [name] if count is None else [f"{name}-{number + 1}" for number in range(count)]
-
-
-def _as_rack(value: object) -> str:
-    return "/" + as_name(value).removeprefix("/")
-
-
 def _as_racks(value: object) -> tuple[str, ...]:
-    return tuple(map(_as_rack, as_names(value)))
+    return tuple(map(as_rack, as_names(value)))
 
 
 def _nodes(top: Fields) -> tuple[Node, ...]:
-    nodes: dict[str, Node] = {}
-    for number, entry in enumerate(top.entries("nodes", "a node"), 1):
+    roster = Roster()
+    for entry in top.entries("nodes", "a node"):
         entry.warn_of_unknown(_NODE_KEYS)
-        node = _node(entry, "")
-        for name in _numbered(entry, f"node{number}", len(nodes), MAX_NODES):
-            if name in nodes:
-                entry.error("name", f"there is already a node named {name}", "duplicate-name")
-                break
-            nodes[name] = evolve(node, name=name)
-    return tuple(nodes.values())
+        roster.add(entry, _node(entry, ""))
+    return roster.nodes
 
 
 def _node(entry: Fields, name: str) -> Node:
@@ -128,8 +122,9 @@ def _node(entry: Fields, name: str) -> Node:
     return Node(
         name,
         entry.resource("resources") or Resource(),
-        entry.get("rack", _as_rack, DEFAULT_RACK),
+        entry.get("rack", as_rack, DEFAULT_RACK),
         entry.get("partition", as_text, ""),
+        entry.labels("labels"),
     )
 
 
@@ -137,7 +132,7 @@ def _submissions(top: Fields) -> dict[str, Submission]:
     submissions: dict[str, Submission] = {}
     for number, entry in enumerate(top.entries("applications", "an application"), 1):
         submission = _submission(entry)
-        for name in _numbered(entry, f"application{number}", len(submissions), MAX_APPLICATIONS):
+        for name in numbered(entry, f"application{number}", len(submissions), MAX_APPLICATIONS):
             if name in submissions:
                 first = submissions[name].source
                 entry.error("name", f"the name {name} is taken, at {first}", "duplicate-name")
@@ -156,6 +151,8 @@ def _submission(entry: Fields) -> Submission:
     if min_member > task_count:
         message = f"min-member: {min_member} is more than the application's {task_count} tasks"
         entry.error("min-member", message)
+    if "together" in entry and "prefer-together" in entry:
+        entry.error("prefer-together", "give either together or prefer-together")
     return Submission(
         name="",
         tasks=tuple(group for group in tasks if group.count),
@@ -169,6 +166,8 @@ def _submission(entry: Fields) -> Submission:
         min_member=min_member,
         lifetime=entry.get("lifetime", parse_time, None) or None,  # 0 is none, as in YARN
         source=entry.source,
+        together=entry.get("together", as_name, None),
+        prefer_together=entry.get("prefer-together", as_name, None),
     )
 
 
@@ -188,6 +187,7 @@ def _task_group(entry: Fields) -> TaskGroup:
         racks=entry.get("racks", _as_racks, ()),
         relax_locality=relax_locality,
         estimate=entry.get("estimate", parse_time, None),
+        selector=entry.selector("selector"),
     )
 
 
@@ -219,8 +219,9 @@ class _Script:
 
     def _node_event(self, entry: Fields, at: float, name: str) -> Iterator[Happening]:
         remove = entry.get("remove", as_flag, False)
-        if remove == ("resources" in entry):
-            entry.error("node", "an event on a node needs either resources or remove: true")
+        if remove == ("resources" in entry or "labels" in entry):
+            message = "an event on a node needs either resources or labels, or remove: true"
+            entry.error("node", message)
         elif entry.get("add", as_flag, False):
             if name in self._nodes and name not in self._removed:
                 entry.error("node", f"there is already a node named {name}", "duplicate-name")
@@ -234,11 +235,22 @@ class _Script:
             self._removed.add(node.name)
             yield RemoveNode(at, node.name)
         else:
-            resource = entry.resource("resources") or Resource()
-            if node.name in self._removed:
-                yield self._add(at, evolve(node, resource=resource))
-            else:
+            yield from self._change(entry, at, node)
+
+    def _change(self, entry: Fields, at: float, node: Node) -> Iterator[Happening]:
+        resource = entry.resource("resources")
+        if "labels" in entry:
+            node = self._nodes[node.name] = evolve(node, labels=entry.labels("labels"))
+        if node.name not in self._removed:
+            if "labels" in entry:
+                yield RelabelNode(at, node.name, node.labels)
+            if resource is not None:
                 yield ResizeNode(at, node.name, resource)
+        elif resource is not None:
+            yield self._add(at, evolve(node, resource=resource))
+        else:
+            message = f"{node.name} has been removed; give resources to bring it back"
+            entry.error("node", message)
 
     def _add(self, at: float, node: Node) -> AddNode:
         self._nodes[node.name] = node

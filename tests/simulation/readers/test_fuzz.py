@@ -7,21 +7,26 @@ import random
 import sys
 
 import pytest
+import yaml
 
 from capsched import InputError
 from capsched.simulation import load_nodes, load_workload
 from capsched.simulation.readers.columns import parse_columns
 from tests.damage import CASES, damaged
+from tests.runtime.kubernetes.manifests import node
 from tests.simulation.readers.support import CLUSTER
 
 YAML = """
-nodes: [{name: n, count: 2, rack: r, partition: p, resources: {memory: 8Gi, cpu: 4}}]
+nodes: [{name: n, count: 2, rack: r, partition: p, labels: {m: x},
+  resources: {memory: 8Gi, cpu: 4}}]
 applications:
   - &a {name: a, user: u, groups: [g], submit: 1m, am: {memory: 1}, min-member: 1, tasks: [
-     {count: 2, resources: {cpu: 500m}, duration: 1h, estimate: 2:00:00, racks: [r]}]}
-  - {<<: *a, name: b, priority: 1, lifetime: 9}
+     {count: 2, resources: {cpu: 500m}, duration: 1h, estimate: 2:00:00, racks: [r],
+      selector: {m: [x, y]}}]}
+  - {<<: *a, name: b, priority: 1, lifetime: 9, together: m}
 events:
   - {at: 2m, node: n-1, remove: true}
+  - {at: 2m, node: n-2, labels: {m: y}}
   - {at: 3m, application: a, queue: q}
 """
 TABLE = """Jobs
@@ -48,6 +53,15 @@ ATTEMPT = {"hostName": "/r/a", "startTime": 1000, "finishTime": 2000}
 RUMEN = {"jobID": "a", "user": "u", "submitTime": 5, "mapTasks": [{"attempts": [ATTEMPT]}]}
 APP = {"id": "a", "startedTime": 1, "finishedTime": 9000, "memorySeconds": 9000, "vcoreSeconds": 18}
 RACK = {"rack": "r", "nodes": [{"node": "a", "memory-mb": 2048, "gpu": 2, "labels": "x,y"}, {}]}
+NODE_TABLE = """Nodes
+name;count;cpu_milli;Memory (GB);gpu;model;pool;rack;label:age
+a;2;8000;0,5;4;A100;"two
+lines";r;3
+# b;1;1;1;1;;;;
+c;;500;1T;;;x;;
+"""
+TAINTED = node("a", gpus=1, labels={"rack": "r"}, taints=[{"key": "k", "effect": "NoSchedule"}])
+KUBECTL = {"kind": "List", "items": [TAINTED, node("b", unschedulable=True)]}
 
 
 def workload(file_format, *columns):
@@ -68,11 +82,18 @@ PARSERS = {
     "rumen": (json.dumps(RUMEN), lambda: load_workload("-")),
     "applications": (json.dumps({"apps": {"app": [APP]}}), workload("json")),
     "nodes": (json.dumps(RACK), lambda: load_nodes("-")),
+    "node-table": (NODE_TABLE, lambda: load_nodes("-")),
+    "kubectl-json": (json.dumps(KUBECTL, indent=1), lambda: load_nodes("-")),
+    "kubectl-yaml": (yaml.safe_dump(KUBECTL), lambda: load_nodes("-")),
 }
 VALUES = ["0001-01-01T00:00+23:59", "9999-12-31", "99:99", "1K", "cpu=", "gres/gpu:a=x", "Total"]
 
 
 def check(result):
+    assert len({each.name for each in result.nodes}) == len(result.nodes)
+    for each in result.nodes:
+        assert all(amount >= 0 for amount in each.resource.values())
+        assert all(name and isinstance(value, str) for name, value in each.labels.items())
     for job in getattr(result, "submissions", []):
         assert 0 <= job.at < math.inf
         for tasks in job.tasks:

@@ -2,7 +2,7 @@ import pytest
 
 from capsched import InputError, Resource
 from capsched.simulation import Node, Submission, TaskGroup, load_nodes, load_workload
-from capsched.simulation.workload import AddNode, RemoveNode, ResizeNode
+from capsched.simulation.workload import AddNode, RelabelNode, RemoveNode, ResizeNode
 
 ONE_JOB = """
 nodes: [{name: n, count: 2, resources: {memory: 8Gi}}]
@@ -88,6 +88,55 @@ def test_a_removed_node_comes_back_with_new_resources(read):
     assert workload.timeline[-1] == AddNode(9, Node("n-1", Resource(memory=1024)))
 
 
+def test_labels_selectors_and_topology_keep_their_values_as_written(read):
+    workload = read("""
+        nodes: [{name: n, resources: {cpu: 1}, labels: {cuda: 12.10, spot: no, worker: ""}}]
+        applications:
+          - {together: zone, tasks: [{resources: {}, selector: {cuda: [12.10, 13], spot: no}}]}
+          - {prefer-together: rack, am: {cpu: 1}}
+    """)
+    strict, loose = workload.submissions
+    assert workload.nodes[0].labels == {"cuda": "12.10", "spot": "no", "worker": ""}
+    assert strict.tasks[0].selector == {"cuda": ("12.10", "13"), "spot": ("no",)}
+    assert (strict.together, loose.prefer_together) == ("zone", "rack")
+
+
+def test_a_node_comes_back_with_its_latest_labels(read):
+    workload = read(
+        ONE_JOB
+        + "events: [{at: 7, node: n-1, labels: {model: t4}}, {at: 8, node: n-1, remove: true},"
+        + "{at: 9, node: n-1, resources: {cpu: 1}}, {at: 10, node: n-1, labels: {}}]"
+    )
+    assert workload.timeline[1:] == (
+        RelabelNode(7, "n-1", {"model": "t4"}),
+        RemoveNode(8, "n-1"),
+        AddNode(9, Node("n-1", Resource(cpu=1), labels={"model": "t4"})),
+        RelabelNode(10, "n-1", {}),
+    )
+
+
+def test_faults_in_labels_selectors_and_topology(errors):
+    assert errors("""
+        nodes:
+          - {name: a, resources: {}, labels: [h100]}
+          - {name: b, resources: {}, labels: {model: }}
+        applications:
+          - {together: rack, prefer-together: zone, am: {cpu: 1}}
+          - tasks: [{resources: {}, selector: {model: []}}]
+          - tasks: [{resources: {}, selector: {model: {not: t4}}}]
+        events:
+          - {at: 1, node: a, remove: true}
+          - {at: 2, node: a, labels: {}}
+    """) == [
+        "w.yaml:2: labels must be a mapping of keys to values, not a list",
+        "w.yaml:3: labels: model needs a value; '' is an empty one",
+        "w.yaml:5: give either together or prefer-together",
+        "w.yaml:6: model: an empty list matches no node",
+        "w.yaml:7: model: must be text, not a mapping",
+        "w.yaml:10: a has been removed; give resources to bring it back",
+    ]
+
+
 def test_every_error_is_reported_with_its_line(errors):
     assert errors("""
         nodes:
@@ -114,7 +163,10 @@ def test_every_error_is_reported_with_its_line(errors):
     ("event", "error"),
     [
         ("{at: 9, node: n-3, remove: true}", "there is no node n-3 at 9s; did you mean n-2?"),
-        ("{at: 9, node: n-1}", "an event on a node needs either resources or remove: true"),
+        (
+            "{at: 9, node: n-1}",
+            "an event on a node needs either resources or labels, or remove: true",
+        ),
         ("{at: 9, node: n-1, add: true, resources: {}}", "there is already a node named n-1"),
         ("{at: 9, application: jb, kill: true}", "there is no application jb; did you mean job?"),
         ("{at: 1, application: job, kill: true}", "job is not submitted until 5s"),
