@@ -10,6 +10,7 @@ from capsched.cli import measures
 from capsched.cli.figures import counted
 from capsched.cli.measures import Measure, outcome_in_words
 from capsched.cli.output import Page
+from capsched.cli.stranded import print_stranded
 from capsched.cli.summary import MAX_QUEUES, MAX_USERS, print_rows, states_in_words
 from capsched.model.quantity import format_time
 from capsched.simulation.comparison import Comparison, Contrast, Verdict
@@ -45,6 +46,7 @@ def print_differences(comparison: Comparison) -> None:
             ["Queue and user", *(each.title.splitlines() for each in amounts)],
             ([label, *_cells(row, amounts)] for label, row in rows),
         )
+    print_stranded(page, sides)
     _print_examples(page, comparison, "gains", "Largest gains")
     _print_examples(page, comparison, "loses", "Largest losses")
 

@@ -9,6 +9,7 @@ from typing import Final, NamedTuple, get_args
 from capsched.cli.figures import amount_lines, counted
 from capsched.cli.measures import resources_used
 from capsched.cli.output import Cell, Page
+from capsched.cli.stranded import print_stranded
 from capsched.model.quantity import format_time
 from capsched.simulation import Simulation, statistics
 from capsched.simulation.outcomes import Outcome
@@ -32,6 +33,7 @@ def print_summary(simulation: Simulation) -> None:
         page.line(f"{counted(total.preempted, 'eviction')}. Mean use that was lost: {lost}.")
     if total.waits:
         _print_queues(page, simulation, names)
+    print_stranded(page, [simulation])
     for title, examples in obstacles(simulation):
         page.heading(title)
         for example in examples:

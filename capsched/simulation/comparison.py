@@ -16,6 +16,7 @@ from capsched.simulation.results import (
     rounded,
     rows_result,
     statistics_result,
+    stranded_result,
 )
 from capsched.simulation.standings import EVERYONE, Party, Standing, parties_of, standings
 
@@ -111,6 +112,7 @@ class Comparison:
                 }
                 for change in self.changes
             },
+            "stranded": {"old": stranded_result(self.old), "new": stranded_result(self.new)},
             "rows": rows_result(rows) if rows else None,
             "warnings": problems_result(all_warnings(self.old, self.new)),
         }

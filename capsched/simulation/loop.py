@@ -27,6 +27,7 @@ from capsched import (
 from capsched.model.quantity import format_time
 from capsched.simulation.advice import advise
 from capsched.simulation.agenda import Agenda
+from capsched.simulation.fragmentation import Fragmentation
 from capsched.simulation.master import Master
 from capsched.simulation.records import Ledger, Record
 from capsched.simulation.times import instant
@@ -54,6 +55,7 @@ class Simulation:
         self.workload = workload
         self.scheduler = CapacityScheduler(config)
         self.ledger = Ledger(workload.resource_names)
+        self.fragmentation = Fragmentation(self.scheduler, workload)
         self.warnings = advise(config, workload)
         self.goes_in_circles = False
         self._records: dict[str, Record] = {}
@@ -107,13 +109,13 @@ class Simulation:
         times = (self._agenda.next_time, deadline)
         now = min((time for time in times if time is not None), default=None)
         if until is not None and (now is None or now > until):
-            self._announce(until)
+            self._announce(until, until)
             self.scheduler.advance(max(until, self.now))
             return False
         if now is None or (until is None and self._gives_up()):
             return False
         self._fruitless_steps += 1
-        self._announce(now)
+        self._announce(now, until)
         if now == deadline:
             self._finish_tasks_before_deadline(now)
         self.scheduler.advance(max(now, self.now))
@@ -128,8 +130,9 @@ class Simulation:
         self._react()
         return True
 
-    def _announce(self, later: float) -> None:
+    def _announce(self, later: float, until: float | None) -> None:
         if later > self.now:
+            self.fragmentation.note(later, until, len(self._masters))
             for watcher in self._watchers:
                 watcher(later)
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Final
 
 from attrs import asdict
 
 from capsched import Problem, QueueStatus, Resource
 from capsched.simulation import statistics
+from capsched.simulation.fragmentation import even_times
 from capsched.simulation.loop import Simulation
 from capsched.simulation.records import Record
 from capsched.simulation.statistics import Statistics
 from capsched.simulation.workload import Rows
 
 Document = dict[str, object]
+
+STRANDED_INTERVALS: Final = 100
 
 
 def result(simulation: Simulation) -> Document:
@@ -34,6 +38,7 @@ def result(simulation: Simulation) -> Document:
             for record in simulation.records()
         },
         "statistics": _all_statistics(simulation),
+        "stranded": stranded_result(simulation),
         "rows": rows_result(workload.rows) if workload.rows else None,
         "warnings": problems_result(all_warnings(simulation)),
     }
@@ -140,6 +145,19 @@ def statistics_result(summary: Statistics) -> Document:
         "lost": _numbers(summary.lost),
         "lost_to_preemption": _numbers(summary.lost_to_preemption),
         "preempted": summary.preempted,
+    }
+
+
+def stranded_result(simulation: Simulation) -> Document:
+    meter, names = simulation.fragmentation, simulation.ledger.resource_names
+    times = even_times(simulation.now, STRANDED_INTERVALS)
+    return {
+        "now": amounts(meter.at_present(), names),
+        "mean": _numbers({name: meter.mean(name) for name in names}),
+        "peak": _numbers({name: meter.peak(name) for name in names}),
+        "times": list(map(rounded, times)),
+        "over_time": {name: list(map(rounded, meter.means(name, times))) for name in names},
+        "sampled": meter.is_sampled,
     }
 
 

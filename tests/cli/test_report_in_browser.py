@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.dented import dented
+
 pytestmark = pytest.mark.browser
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -95,6 +97,15 @@ def test_the_cursor_reads_all_charts_and_a_drag_zooms_them(report, write):
 
     page.get_by_label("vcores").check()
     assert other.inner_text() == "peak 4 → 2 vcores; capacity 2, maximum 4"
+
+
+def test_the_cursor_reads_what_was_stranded_before_and_after(report, write):
+    page = report("compare", *dented(write, HOSTILE[1]), "--set", "placement=pack")
+    chart = page.locator("#stranded figure").last
+    chart.locator(".u-over").hover()
+
+    assert chart.locator("b").inner_text() == HOSTILE[1]
+    assert chart.locator("output").inner_text().endswith(": 8 → 0")
 
 
 def test_names_stay_text(report, write):

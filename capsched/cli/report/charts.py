@@ -16,7 +16,11 @@ MIN_INTERVALS: Final = 100
 
 
 def chart_data(
-    runs: Sequence[Run], places: Sequence[Place], resources: Sequence[str], reasons: Iterable[str]
+    runs: Sequence[Run],
+    places: Sequence[Place],
+    resources: Sequence[str],
+    reasons: Iterable[str],
+    stranded: Sequence[str],
 ) -> Document:
     longest = max(runs, key=lambda run: run.simulation.now)
     series = max(1, len(runs) * len(places) * len(resources))
@@ -30,6 +34,7 @@ def chart_data(
             {
                 "use": _use(run, places, resources),
                 "waiting": {reason: _waiting(run, reason) for reason in reasons},
+                "stranded": [_stranded(run, name) for name in stranded],
                 "evictions": _evictions(run),
             }
             for run in runs
@@ -58,6 +63,11 @@ def _waiting(run: Run, reason: str) -> list[float | None]:
     accounts = run.observer.accounts.values()
     levels = [account.waiting[reason] for account in accounts if reason in account.waiting]
     return list(map(_short, run.trends.means(levels)))
+
+
+def _stranded(run: Run, resource: str) -> list[float | None]:
+    means = run.simulation.fragmentation.means(resource, run.trends.times)
+    return [_short(mean / unit_of(resource)[1]) for mean in means]
 
 
 def _evictions(run: Run) -> list[int]:

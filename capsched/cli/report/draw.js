@@ -31,6 +31,15 @@ function fromSteps(steps) {
   return times.slice(1).map((_, index) => (value = index in steps ? steps[index] : value));
 }
 
+// The old run is a faint shape behind the new one's line.
+const fade = (side) => (side < runs.length - 1 ? "55" : "");
+const area = (values, side) =>
+  fade(side)
+    ? { values, width: 0, fill: colour("before") + "77" }
+    : { values, stroke: colour("used"), fill: side ? null : colour("used") + "30" };
+const both = (series, read) =>
+  [...new Set(series.map((values) => (read(values) == null ? "-" : figure(read(values)))))].join(" → ");
+
 // Each kind of chart gives its series, the top of its scale, and its caption at rest or at a time.
 const CHARTS = {
   use(index) {
@@ -41,18 +50,11 @@ const CHARTS = {
       sides.map((side) => fromSteps(side.capacity)),
       sides.map((side) => fromSteps(side.maximum)),
     ];
-    const fade = (side) => (side < sides.length - 1 ? "55" : "");
     const limit = (name, dash) => (values, side) => ({ values, dash, stroke: colour(name) + fade(side) });
-    const both = (series, read) =>
-      [...new Set(series.map((values) => (read(values) == null ? "-" : figure(read(values)))))].join(" → ");
     const needed = highest(...used, ...capacity);
     return {
       series: [
-        ...used.map((values, side) =>
-          fade(side)
-            ? { values, width: 0, fill: colour("before") + "77" }
-            : { values, stroke: colour("used"), fill: side ? null : colour("used") + "30" },
-        ),
+        ...used.map(area),
         ...maximum.map(limit("maximum", [2, 3])),
         ...capacity.map(limit("capacity", [6, 4])),
       ],
@@ -84,6 +86,15 @@ const CHARTS = {
       top: highest(...runs.map((run) => stack(run).at(-1).values)),
       caption: (at) =>
         at == null ? `peak ${figure(highest(layers[0].values))}` : parts(at).join(", ") || "none",
+    };
+  },
+
+  stranded(index) {
+    const sides = runs.map((run) => run.stranded[index]);
+    return {
+      series: sides.map(area),
+      top: highest(...sides),
+      caption: (at) => (at == null ? "" : both(sides, (values) => values[at])),
     };
   },
 

@@ -14,6 +14,7 @@ from capsched.cli.output import visible
 from capsched.cli.report import tree, waits
 from capsched.cli.report.charts import chart_data
 from capsched.cli.report.runs import Run
+from capsched.cli.stranded import stranded
 from capsched.cli.summary import headline, obstacles
 from capsched.config.files import refusal
 from capsched.model.quantity import format_time
@@ -66,7 +67,9 @@ class Report:
         active = [branch for branch in branches if branch.is_active]
         charted = tree.heaviest(active, MAX_CHARTS)
         reasons = waits.reasons_seen(fared)
-        charts = chart_data(runs, [branch.place for branch in charted], shown, reasons)
+        scattered = stranded(simulations)[:MAX_RESOURCES]
+        places = [branch.place for branch in charted]
+        charts = chart_data(runs, places, shown, reasons, [each.name for each in scattered])
         return self._template.render(
             version=metadata.version("capsched"),
             styles=self._styles,
@@ -88,6 +91,7 @@ class Report:
             active_count=len(active),
             charts=charts,
             reasons={code: waits.MEANINGS[code] for code in reasons},
+            stranded=scattered,
             queues=waits.table(fared, comparison, lambda x: None if x.user else x.queue),
             users=waits.table(fared, comparison, lambda x: None if x.queue else x.user),
             obstacles=list(obstacles(simulations[-1])),
@@ -107,6 +111,11 @@ def _template() -> Template:
         finalize=lambda value: visible(value) if type(value) is str else value,  # not markup
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.globals |= {"measures": measures, "counted": counted, "percent": percent}
+    environment.globals |= {
+        "measures": measures,
+        "counted": counted,
+        "percent": percent,
+        "amount_of": amount,
+    }
     environment.filters |= {"time": format_time, "grouped": "{:,}".format}
     return environment.get_template("page.html")
