@@ -25,7 +25,7 @@ SETTINGS = {
     "spread": {"placement": "spread"},
     "pack": {"placement": "pack"},
     "unset": {},  # round robin
-    "unset-backfill": {"backfill": True},  # first fit
+    "in-order": {},  # capsched's own first fit: each request prefers all the nodes, in order
 }
 PLAIN = ["first-fit", "gradient"]
 POINTS_BEHIND = 0.2
@@ -40,7 +40,7 @@ def resource(of: Node | Pod) -> Resource:
 class Capsched:
     """One queue without limits, and one application for each pod."""
 
-    def __init__(self, nodes: list[Node], settings: dict) -> None:
+    def __init__(self, nodes: list[Node], row: str, **settings) -> None:
         self.scheduler = CapacityScheduler(
             {
                 "resource-calculator": "dominant",
@@ -48,16 +48,20 @@ class Capsched:
                 "maximum-allocation": {"memory": "16Ti", "vcores": 1024},
                 "maximum-applications": 10**7,
                 "queues": {"default": {"capacity": 100, "user-limit-factor": -1}},
+                **SETTINGS[row],
                 **settings,
             }
         )
-        for number, node in enumerate(nodes):
+        names = [f"n{number:05}" for number in range(len(nodes))]
+        self._preferred = {"nodes": names} if row == "in-order" else {}
+        for name, node in zip(names, nodes, strict=True):
             labels = {"labels": {"model": node.model}} if node.model else {}
-            self.scheduler.add_node(f"n{number:05}", resource(node), **labels)
+            self.scheduler.add_node(name, resource(node), **labels)
 
     def submit(self, pod: Pod) -> Application:
         app = self.scheduler.submit_application(user="u", queue="default")
-        app.request(resource(pod), **{"selector": {"model": pod.models}} if pod.models else {})
+        selector = {"selector": {"model": list(pod.models)}} if pod.models else {}
+        app.request(resource(pod), **selector, **self._preferred)
         return app
 
     def place(self, pod: Pod) -> bool:
@@ -73,7 +77,7 @@ def share_in_use(row: str, nodes: list[Node], pods: list[Pod], seed: int) -> flo
     elif row == "gradient":
         packer = FragmentationGradient(nodes, pods)
     else:
-        packer = Capsched(nodes, SETTINGS[row])
+        packer = Capsched(nodes, row)
     dice, total, asked, used = random.Random(seed), sum(node.gpus for node in nodes), 0, 0
     while asked < total:
         pod = dice.choice(pods)
@@ -108,7 +112,7 @@ def arrivals(nodes: list[Node], pods: list[Pod], seed: int, options) -> list[Arr
 
 def mean_wait(row: str, nodes: list[Node], coming: list[Arrival]) -> float:
     """Of the large pods. All rows backfill, so that only the choice of node differs."""
-    cluster = Capsched(nodes, SETTINGS[row] | {"backfill": True})
+    cluster = Capsched(nodes, row, backfill=True)
     scheduler, waiting, waits = cluster.scheduler, {}, []
     events = [(at, number, None) for number, (at, _, _) in enumerate(coming)]
     while events:
@@ -155,7 +159,7 @@ def measure(row: str, nodes: list[Node], pods: list[Pod], seed: int, options) ->
 def pack_is_behind(means: dict[str, float], waits: bool) -> bool:
     """Only rows that were run count."""
     if waits:
-        return means.get("pack", math.nan) >= means.get("unset-backfill", math.nan)
+        return means.get("pack", math.nan) >= means.get("in-order", math.nan)
     return any(means.get("pack", 100) < means.get(row, 0) - POINTS_BEHIND for row in PLAIN)
 
 
@@ -177,7 +181,7 @@ def parse() -> argparse.Namespace:
     add("--longest", type=float, default=6 * 3600, help="with --waits: seconds that a pod may run")
     add("--every", type=int, default=10, help="with --waits: use every so many-th node")
     options = parser.parse_args()
-    usual = ["pack", "unset-backfill"] if options.waits else ["spread", "pack", *PLAIN]
+    usual = ["pack", "in-order"] if options.waits else ["spread", "pack", *PLAIN]
     options.rows = options.rows or usual
     if options.waits and set(options.rows) & set(PLAIN):
         parser.error(f"with --waits the rows are {', '.join(SETTINGS)}")
