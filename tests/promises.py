@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1]))  # last, so the checkout's package is not used
 
+from tests.placement import choices
 from tests.verdicts import CPU_SECONDS, Verdict
 
 MOST_SEEDS_SHOWN = 30
@@ -79,13 +80,15 @@ def show(judges, seed: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("subject", choices=["waiting", "preemption"])
+    parser.add_argument("subject", choices=["waiting", "preemption", "placement"])
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--step", type=int, default=1, help="10 keeps to one kind of case")
     parser.add_argument("--memory", type=int, default=2048, metavar="MIB", help="the most to use")
     parser.add_argument("--show", type=int, metavar="SEED", help="print one case and its course")
+    parser.add_argument("--no-placement", action="store_true", help="no labels or topology")
     options = parser.parse_args()
+    choices.enabled = not options.no_placement
     judges = importlib.import_module(f"tests.{options.subject}.judges")
     cap(resource.RLIMIT_AS, options.memory << 20)
     seeds = range(options.first, options.first + options.count * options.step, options.step)

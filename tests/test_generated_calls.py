@@ -6,9 +6,11 @@ decides as its original does, though only one of the two is asked questions.
 """
 
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
+from capsched import CapacityScheduler
 from tests.generated import case, children
 from tests.generated.configurations import VARIANTS, configuration, family
 from tests.generated.shrink import kind_of, shrunk
@@ -37,8 +39,9 @@ def test_every_case_keeps_the_promises(verdicts):
         ["move_application", "retry_application", "set_priority", "blacklist", "update"],
         ["recover_container", "node_update", "protect", "expect_release"],
         ["reason", "headroom", "explain", "expected_start", "queues", "plan_preemption"],
+        ["set_node_labels", "selected", "kept together", "stranded"],
     ],
-    ids=["events", "preemption", "reasons", "cluster", "applications", "other calls", "queries"],
+    ids=["events", "preemption", "reasons", "cluster", "jobs", "other calls", "queries", "places"],
 )
 def test_the_cases_reach_every_part_of_the_engine(verdicts, expected):
     seen = sum((each.seen for each in verdicts.values()), Counter())
@@ -70,6 +73,16 @@ def test_a_fork_that_loses_state_is_caught_and_the_case_cut_down(monkeypatch):
     assert sum(isinstance(step, Call) for step in fewer) <= 6 < len(steps)
     monkeypatch.undo()
     assert children.failure_of(fewer) is None
+
+
+def test_a_scheduler_that_keeps_old_labels_is_caught(monkeypatch):
+    class KeepsOldLabels(CapacityScheduler):
+        def set_node_labels(self, name, labels):
+            pass
+
+    monkeypatch.setattr(case, "CapacityScheduler", KeepsOldLabels)
+    with closing(children.verdicts(range(300))) as played:
+        assert any("a task breaks where-" in (each.failure or "") for _, each in played)
 
 
 def test_a_call_that_does_not_end_fails_its_case_and_the_next_is_played(monkeypatch):

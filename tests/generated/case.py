@@ -8,6 +8,7 @@ from collections import Counter
 from capsched import CapacityScheduler
 from tests.generated.configurations import ORDERING_POLICIES
 from tests.generated.gangs import GangCount
+from tests.generated.places import PlaceCheck
 from tests.generated.player import Player, described
 from tests.generated.steps import Call, Comparison, Fork, Query
 
@@ -55,7 +56,7 @@ class Case:
         self.seen, self.show = Counter(), show
         self.original = self.fork = self.fork_to_take = None
         self.asked = None  # the one of the two that gets every query and check
-        self.gangs = GangCount()
+        self.gangs, self.places = GangCount(), PlaceCheck()
         self.most_passes_per_item = 0.0
 
     def run(self, steps, is_cut_down=False):
@@ -113,6 +114,7 @@ class Case:
             assert_same(self.original.outcome(), self.fork.outcome())
         started, fallen = self.gangs.check(call, self.original)
         seen = self.seen
+        seen.update(self.places.check(call, self.original))
         seen["gang started"] += started
         seen["gang fell"] += fallen
         seen["refused" if self.original.refusal else call.method] += 1
@@ -160,8 +162,8 @@ class Case:
         if query.name == "reason":
             code = query.target.find(self.asked).reason_code
             assert (answer and answer.code) == code, f"two reasons differ\n{answer}\n{code}"
-        elif query.name == "headroom":
-            assert min(answer.values(), default=0) >= 0, f"headroom is negative\n{answer}"
+        elif query.name in ("headroom", "stranded"):
+            assert min(answer.values(), default=0) >= 0, f"{query.name} is negative\n{answer}"
         elif query.name == "expected_start" and answer is not None:
             assert answer >= self.asked.scheduler.now, f"a start is expected in the past\n{answer}"
 

@@ -6,6 +6,7 @@ from functools import cache
 from random import Random
 
 from tests.generated.steps import Configuration
+from tests.placement import choices as places
 
 FAMILIES, VARIANTS = 1000, 3
 TREES = [
@@ -54,7 +55,13 @@ family = cache(Family)
 
 @cache
 def configuration(family, variant):
-    return Configuration(_settings(Random(f"variant {family.number} {variant}"), family, variant))
+    name = f"variant {family.number} {variant}"
+    settings = _settings(Random(name), family, variant)
+    if drawn := places.stream(name, 0.7):
+        for key, placement in drawn.placements(list(family.tree)).items():
+            queue = key.rpartition(".")[0]
+            (settings["queues"][queue] if queue else settings)["placement"] = placement
+    return Configuration(settings)
 
 
 def _some(rng, chance, choices):

@@ -7,6 +7,7 @@ from random import Random
 
 from capsched import Resource
 from tests.generated.configurations import FAMILIES, VARIANTS, configuration, family
+from tests.generated.places import with_places
 from tests.generated.steps import (
     SCHEDULER,
     App,
@@ -18,6 +19,7 @@ from tests.generated.steps import (
     RequestOf,
     call,
 )
+from tests.placement import choices
 
 MOVES = 8  # once the cluster is full; a move is one call or a few
 
@@ -28,11 +30,11 @@ def drawn_steps(seed, case):
     rng = Random(f"queries {seed}")  # apart, so that the queries do not alter the calls
     fork, fork_at = Fork(seed % 2 == 1, rng.random() < 0.5), rng.randint(5, 22)
     yield generator.configuration
-    player = case.original
+    player, places = case.original, choices.stream(f"calls {seed}")
     for count, each in enumerate(generator.calls(player), 1):
         if count == fork_at:
             yield fork
-        yield each
+        yield from with_places(each, places, generator.nodes)
         yield from _queries(rng, player.scheduler)
     if count < fork_at:
         yield fork
@@ -58,6 +60,8 @@ def _queries(rng, scheduler):
         yield Query(SCHEDULER, "explain", (app,))
     elif draw < 0.428:
         yield Query(app, "expected_start")
+    elif draw < 0.45:
+        yield Query(SCHEDULER, "stranded", (scheduler.partitions[-1],))
 
 
 @cache

@@ -85,6 +85,8 @@ class Player:
                 (node.name, node.free, node.reserved_for, [each.id for each in node.containers])
                 for node in scheduler.nodes()
             ],
+            "labels": [dict(node.labels) for node in scheduler.nodes()],
+            "stranded": [scheduler.stranded(name) for name in partitions],
             "applications": [
                 (app.name, app.queue, app.started, app.preempted, app.headroom, app.reason)
                 for app in scheduler.applications

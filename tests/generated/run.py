@@ -14,6 +14,7 @@ sys.path.append(str(Path(__file__).parents[2]))  # last, so the checkout's packa
 
 from tests.generated.children import failure_of, recorded, verdicts
 from tests.generated.shrink import shrunk
+from tests.placement import choices
 
 say = partial(print, flush=True)
 
@@ -55,10 +56,12 @@ def main():
     parser.add_argument("--count", type=int, default=100_000, help="how many seeds")
     parser.add_argument("--minutes", type=float, default=90, help="give up after this long")
     parser.add_argument("--failures", type=int, default=20, help="give up after this many")
+    parser.add_argument("--no-placement", action="store_true", help="no labels or topology")
     one = parser.add_mutually_exclusive_group()
     one.add_argument("--show", type=int, metavar="SEED", help="print its calls and their events")
     one.add_argument("--shrink", type=int, metavar="SEED", help="the same, cut down to its failure")
     args = parser.parse_args()
+    choices.enabled = not args.no_placement
     if args.show is not None:
         return show(args.show, shrink=False)
     if args.shrink is not None:

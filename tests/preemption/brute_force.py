@@ -9,6 +9,7 @@ from tests.amounts import NOTHING, UNLIMITED, Amount, dominant, fits, least, plu
 from tests.preemption.cases import Case, Held, Job, Queue, as_amount
 
 Victims = frozenset[Held]
+Area = list[list[str]]  # for each member of a claim, the nodes where it may run
 NOBODY: Victims = frozenset()
 
 
@@ -30,6 +31,7 @@ class BruteForce:
         self.tree, self.claimant, self.leaf = case.tree, claimant, claimant.leaf
         self.members = claimant.tasks or [claimant.am]
         self.claim = total(self.members)
+        self.areas = _areas(case, claimant)
         self.running = frozenset(case.running.values())
         self.by_job = [held for job in case.jobs.values() if (held := frozenset(case.held_by(job)))]
         self.used = cache(self._used)
@@ -136,9 +138,11 @@ class BruteForce:
         free = dict(self.tree.nodes)
         for held in self.running - gone:
             free[held.node] = plus(free[held.node], held.size, -1)
-        return _packs(self.members, free) and all(
-            self._is_under_maximum(queue, gone) for queue in self.leaf.lineage
-        )
+        has_room = any(_packs(self.members, area, free) for area in self.areas)
+        return has_room and self.is_within_limits(gone)
+
+    def is_within_limits(self, gone: Victims) -> bool:
+        return all(self._is_under_maximum(queue, gone) for queue in self.leaf.lineage)
 
     def _is_under_maximum(self, queue: Queue, gone: Victims) -> bool:
         maximum = _limits(queue, self.tree.total)[2]
@@ -150,9 +154,20 @@ class BruteForce:
         return not any(b < a > most for b, a, most in zip(before, after, maximum, strict=True))
 
 
-def _packs(members: list[Amount], free: dict[str, Amount]) -> bool:
+def _areas(case: Case, claimant: Job) -> list[Area]:
+    """One for each domain. An AM may go anywhere."""
+    where = case.where
+    if not claimant.tasks:
+        return [[list(where.labels)]]
+    return [
+        [[node for node in nodes if where.matches(node, each)] for each in claimant.selectors]
+        for nodes in where.areas(claimant.name, claimant.together)
+    ]
+
+
+def _packs(members: list[Amount], area: Area, free: dict[str, Amount]) -> bool:
     return not members or any(
-        _packs(members[1:], free | {node: plus(room, members[0], -1)})
-        for node, room in free.items()
-        if fits(members[0], room)
+        _packs(members[1:], area[1:], free | {node: plus(free[node], members[0], -1)})
+        for node in area[0]
+        if fits(members[0], free[node])
     )

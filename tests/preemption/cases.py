@@ -11,6 +11,8 @@ from functools import cache, cached_property, reduce
 
 from capsched import CapacityScheduler, Resource, load_config
 from tests.amounts import Amount
+from tests.placement import choices
+from tests.placement.whereabouts import Selector, Whereabouts
 
 RESOURCES = ("cpu", "gpu", "fpga")
 TREES = 2000
@@ -91,6 +93,8 @@ class Tree:
         self.settings: dict[str, str] = {}
         if not plain:
             self._add_features(random.Random(f"features {number}"))
+            if places := choices.stream(f"tree {number}"):
+                self.settings |= places.placements([queue.path for queue in self.queues])
         self.claims_in_a_leaf = bool(self.features & {"by-priority", "between-users"})
 
     def _add_features(self, dice: random.Random) -> None:
@@ -170,13 +174,21 @@ class Job:
     min_member: int
     am: Amount | None
     tasks: list[Amount]
+    selectors: list[Selector | None]  # one for each task
+    topology: dict[str, str]
     app: object = field(default=None, repr=False)
     requests: list = field(default_factory=list, repr=False)
+
+    @property
+    def together(self) -> str | None:
+        return self.topology.get("together")
 
     def __str__(self) -> str:
         return (
             f"{self.name} of {self.user} in {self.leaf.name}: priority {self.priority}, "
             f"min-member {self.min_member}, AM {self.am}, tasks {self.tasks}"
+            + (f", selectors {self.selectors}" if any(self.selectors) else "")
+            + (f", {self.topology}" if self.topology else "")
         )
 
 
@@ -195,19 +207,41 @@ class Held:
 
 
 class Record:
-    """A scheduler, with what it has started and not evicted."""
+    """A scheduler, with what it has started and not evicted. `places` draws labels and wishes."""
 
-    def __init__(self, scheduler, nodes: dict[str, Amount], as_resource: Callable) -> None:
-        self.scheduler, self._as_resource = scheduler, as_resource
+    def __init__(self, scheduler, nodes: dict[str, Amount], as_resource: Callable, places) -> None:
+        self.scheduler, self._as_resource, self._places = scheduler, as_resource, places
+        self.where = Whereabouts()
+        self.objections: list[tuple[str, str]] = []  # to where tasks started
+        self._selectors: dict[object, Selector | None] = {}  # by request
         self.jobs: dict[str, Job] = {}
         self.running: dict[object, Held] = {}
         self.log: list[tuple[float, str, object]] = [(0, "nodes", nodes)]
         self._amounts: dict[Resource, Amount] = {}
         for name, size in nodes.items():
-            scheduler.add_node(name, as_resource(size))
+            place = {"rack": places.rack(), "labels": places.labels()} if places else {}
+            scheduler.add_node(name, as_resource(size), **place)
+            self.where.add_node(name, **place)
+            self.log += [(0, name, place)] if place else []
+
+    def perhaps_relabel(self) -> None:
+        if self._places and self._places.chance(0.3):
+            node = self._places.dice.choice(list(self.where.labels))
+            labels = self.where.labels[node] = self._places.labels()
+            self.scheduler.set_node_labels(node, labels)
+            self.log.append((self.scheduler.now, f"relabelled {node}", labels))
+
+    def _wishes(self, tasks: int) -> tuple[list[Selector | None], dict[str, str]]:
+        places = self._places
+        if places is None:
+            return [None] * tasks, {}
+        usual = places.selector()
+        selectors = [usual if places.chance(0.8) else places.selector() for _ in range(tasks)]
+        return selectors, places.topology()
 
     def submit(self, leaf, tasks, *, min_member=0, am=None, user="u", priority=0) -> Job:
-        job = Job(f"job{len(self.jobs)}", leaf, user, priority, min_member, am, tasks)
+        wishes = self._wishes(len(tasks))
+        job = Job(f"job{len(self.jobs)}", leaf, user, priority, min_member, am, tasks, *wishes)
         self.jobs[job.name] = job
         job.app = self.scheduler.submit_application(
             name=job.name,
@@ -216,6 +250,7 @@ class Record:
             priority=priority,
             min_member=min_member,
             am=am and self._as_resource(am),
+            **job.topology,
         )
         self._amounts |= {self._as_resource(size): size for size in [*tasks, am] if size}
         self._ask(job)
@@ -223,7 +258,11 @@ class Record:
         return job
 
     def _ask(self, job: Job) -> None:
-        job.requests = [job.app.request(self._as_resource(size)) for size in job.tasks]
+        job.requests = [
+            job.app.request(self._as_resource(size), selector=selector)
+            for size, selector in zip(job.tasks, job.selectors, strict=True)
+        ]
+        self._selectors.update(zip(job.requests, job.selectors, strict=True))
 
     def held_by(self, job: Job) -> list[Held]:
         return [held for held in self.running.values() if held.job is job]
@@ -236,6 +275,10 @@ class Record:
                 job, container.node, size, container.is_am, now
             )
             self.log.append((now, "started", held))
+            if not held.is_am:
+                where, selector = self.where, self._selectors[container.request]
+                self.objections += where.objections(job.name, held.node, selector, job.together)
+                where.started(job.name, container.id, held.node, job.together)
 
     def advance(self, now: float) -> list[Held]:
         """Returns the victims, which at once ask again, as their owners would."""
@@ -244,6 +287,7 @@ class Record:
         self.log += [(now, "evicted", held) for held in victims]
         leaderless = [held.job for held in victims if held.is_am]
         for container, held in zip(containers, victims, strict=True):
+            self.where.ended(held.job.name, container.id)
             if held.job not in leaderless:
                 container.request.update(container.request.pending + 1)
         for job in leaderless:
@@ -269,8 +313,10 @@ class Case(Record):
         tree = self.tree
         self.settings = tree.settings | (tree.user_limits if user_limits else {})
         config = tree.config_with_user_limits if user_limits else tree.config
-        super().__init__(make(config), tree.nodes, as_resource)
+        places = None if plain else choices.stream(f"claims {seed}")
+        super().__init__(make(config), tree.nodes, as_resource, places)
         self._occupy()
+        self.perhaps_relabel()
 
     def size(self) -> Amount:
         dice = self.dice

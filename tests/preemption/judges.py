@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import yaml
 
 from capsched import CapacityScheduler
+from tests.placement.whereabouts import ONE_DOMAIN, SELECTED
 from tests.preemption.brute_force import BruteForce, Victims
 from tests.preemption.cases import AM, Case, Job, Record
 from tests.preemption.proportional_cases import GangCase
@@ -19,6 +20,7 @@ PROMISES = (
     (SPARES_THE_YOUNG := "2-minimum-run-time"),
     (NOT_USELESS := "3-not-useless"),
     (NOT_SPARE := "4-not-spare"),
+    (NOT_ELSEWHERE := "4-not-elsewhere"),
     (AMS_LAST := "4-ams-last"),
     (LOWEST_QUEUE_FIRST := "4-lowest-queue-first"),
     (LOWEST_FIRST := "4-lowest-priority-first"),
@@ -26,9 +28,12 @@ PROMISES = (
     (WHOLE := "6-gangs-whole"),
     (SETTLES := "7-settles"),
     (GANGS_SETTLE := "7-proportional-settles"),
+    SELECTED,
+    ONE_DOMAIN,
 )
 KINDS = (*["one claim"] * 7, "many claims", "many claims", "proportional")
 MOST_DEADLINES = 600
+RELABEL_AT = (1, 2)  # deadlines, so that labels change between a warning and its eviction
 MOST_LINES_TOLD = 150
 MOST_EVICTIONS_OF_A_JOB = 20
 
@@ -68,6 +73,8 @@ def _play(seed: int, make: Callable, verdict: Verdict) -> Record:
     else:
         _proportional(case := GangCase(seed, make), verdict)
     case.scheduler.validate()
+    for promise, how in case.objections:
+        verdict.breach(promise, how)
     return case
 
 
@@ -96,6 +103,7 @@ def _one_claim(case: Case, verdict: Verdict) -> None:
     started = len(case.held_by(claimant)) == len(search.members)
     if victims:
         _check_victims(search, frozenset(victims), scheduler.now, verdict)
+        _check_place(search, frozenset(victims), verdict)
         _check_choice(search, frozenset(victims), arrival, verdict)
         if not started:
             verdict.breach(HELD, f"{len(victims)} were evicted, and {claimant.name} still waits")
@@ -120,6 +128,17 @@ def _check_victims(search: BruteForce, gone: Victims, now: float, verdict: Verdi
         verdict.breach(NOT_USELESS, evicted)
     if fewer := [plan for plan in search.plans(gone) if plan != gone]:
         verdict.breach(NOT_SPARE, f"{evicted}; enough: {_in_words(min(fewer, key=len))}")
+
+
+def _check_place(search: BruteForce, gone: Victims, verdict: Verdict) -> None:
+    """Each job that loses has a victim where the claim may run, or else relieves a limit."""
+    losses = [lost for held in search.by_job if (lost := held & gone)]
+    for_room = [lost for lost in losses if search.is_within_limits(gone - lost)]
+    areas = [set().union(*area) for area in search.areas]
+    if for_room and all(len(nodes) < len(search.tree.nodes) for nodes in areas):
+        verdict.reached.add(f"eviction for {'a domain' if len(areas) > 1 else 'some nodes'}")
+    if not any(all(nodes & {held.node for held in lost} for lost in for_room) for nodes in areas):
+        verdict.breach(NOT_ELSEWHERE, f"evicted {_in_words(gone)}, for a claim on {search.areas}")
 
 
 def _check_choice(search: BruteForce, gone: Victims, arrival: float, verdict: Verdict) -> None:
@@ -190,6 +209,8 @@ def _settle(case: Record, verdict: Verdict, promise: str) -> None:
     """The monitor need not fall silent, as long as it stops evicting."""
     scheduler, evictions, last = case.scheduler, dict.fromkeys(case.jobs.values(), 0), 0
     for deadline in range(MOST_DEADLINES):
+        if deadline in RELABEL_AT:
+            case.perhaps_relabel()
         case.schedule()
         if scheduler.next_deadline is None:
             return

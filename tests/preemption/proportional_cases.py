@@ -11,6 +11,7 @@ from functools import cache
 
 from capsched import CapacityScheduler, Resource, load_config
 from tests.amounts import Amount, how_many
+from tests.placement import choices
 from tests.preemption.cases import Queue, Record
 
 FILES = 200
@@ -45,6 +46,8 @@ def queue_file(number: int) -> tuple[dict, object]:
             for name, share in zip("abc", shares, strict=False)
         },
     }
+    if places := choices.stream(f"proportional {number}"):
+        file |= places.placements([])
     return file, load_config(file)
 
 
@@ -56,7 +59,7 @@ class GangCase(Record):
         self.file, config = queue_file(dice.randrange(FILES))
         self.node = (dice.choice([4, 6, 8]), dice.choice([0, 0, 4]), dice.choice([6, 8]))
         self.nodes = {f"n{n}": self.node for n in range(dice.randint(1, 3))}
-        super().__init__(make(config), self.nodes, as_resource)
+        super().__init__(make(config), self.nodes, as_resource, choices.stream(f"gangs {seed}"))
         borrower, *others = (Queue(name, None) for name in self.file["queues"])
         if dice.random() < 0.5:
             borrower, others[0] = others[0], borrower

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from tests.placement import faults as misplacing
 from tests.preemption import faults, judges
 from tests.preemption.cases import CHANCES
 from tests.verdicts import breaches, caught
@@ -26,6 +27,10 @@ FAULTS = [
     (faults.TakesOneFewer, judges.WHOLE),
     (faults.EvictsForWhateverWaits, judges.SETTLES),
     (faults.EvictsForWhateverWaits, judges.GANGS_SETTLE),
+    (misplacing.IgnoresSelectors, judges.SELECTED),
+    (misplacing.IgnoresSelectors, judges.NOT_ELSEWHERE),
+    (misplacing.OnlyPrefers, judges.ONE_DOMAIN),
+    (misplacing.Insists, judges.HONOURED),
 ]
 
 
@@ -57,7 +62,7 @@ def test_the_cases_often_need_evictions_and_often_cannot_be_helped(verdicts):
     reached = Counter(what for verdict in verdicts.values() for what in verdict.reached)
     assert min(reached["eviction"], reached["no help"]) > CASES / 20
     wanted = ["eviction inside a leaf", "AM evicted", "choice of priority"]
-    wanted.append("only gangs that can never fit")
+    wanted += ["only gangs that can never fit", "eviction for a domain", "eviction for some nodes"]
     wanted += [f"eviction with {feature}" for feature in CHANCES]
     wanted += [f"eviction before {promise}" for promise in (judges.SETTLES, judges.GANGS_SETTLE)]
     assert [what for what in wanted if not reached[what]] == []

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tests.amounts import Amount, fits, part
-from tests.waiting.jobs import Job, can_ever_start, has_no_better_right
+from tests.placement import choices
+from tests.waiting.jobs import Job, can_ever_start, has_no_better_right, whereabouts
+from tests.waiting.layout import Layout
 from tests.waiting.sites import PROMOTE_AFTER, site
 
 KINDS = (*["mixed"] * 3, *["foretold"] * 2, "lending", "easy", *["stream"] * 3)
@@ -27,6 +29,7 @@ class Case:
         self.kind = KINDS[seed % len(KINDS)]
         flavour, sites = FLAVOURS.get(self.kind, ANY_SITE)
         self.site = site(flavour, dice.randrange(sites))
+        self._unlabelled = whereabouts(self.site, {})
         self.estimates = "true"
         if self.kind in {"mixed", "stream"}:
             self.estimates = dice.choice(["true", "wrong", "absent", "any"])
@@ -37,6 +40,17 @@ class Case:
         self.jobs = sorted(draw.get(self.kind, self._mixed_jobs)(), key=lambda job: job.submit)
         for number, job in enumerate(self.jobs):
             job.number = number
+        places = choices.stream(f"waiting {seed}")
+        self.layout = Layout(self.site, places, self.jobs[-1].submit if self.jobs else 0)
+        if places:
+            self._constrain(places)
+
+    def _constrain(self, places: choices.Choices) -> None:
+        for job in [*self.jobs, self._later] if self.target else self.jobs:
+            if self.kind == "easy":  # a preference delays nobody, so the starts are still EASY's
+                job.prefer_together = places.topology().get("together")
+            else:
+                self.layout.constrain(job, not self.target and places.chance(0.5))
 
     def stream(self, times: int) -> Iterator[Job]:
         """Once is twice as long as it takes to run all else in turn, and to wait for promotion."""
@@ -109,7 +123,7 @@ class Case:
             job.am = dice.choice([(1, 1, 0), (1, 1, 0), (2, 2, 0)])
             job.am = job.am if dice.random() < am_chance else None
             job.priority, job.estimate = dice.choice(self._priorities), self._estimate(duration)
-            can_start = can_ever_start(job, self.site)
+            can_start = can_ever_start(job, self.site, self._unlabelled)
             job.hopeless = can_start is False
             # Only a gang is promised to hold no AM for tasks that can never start.
             if can_start or (job.hopeless and may_be_hopeless and (min_member or not job.am)):

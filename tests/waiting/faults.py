@@ -7,8 +7,8 @@ from tests.wrappers import Wrapper
 
 
 class Overbooks(Wrapper):
-    def add_node(self, name, resource):
-        self.real.add_node(name, 2 * resource)
+    def add_node(self, name, resource, **place):
+        self.real.add_node(name, 2 * resource, **place)
 
 
 class Spins(Wrapper):
@@ -44,8 +44,8 @@ class BlamesTheMaximum(Wrapper):
 class HidesACore(Wrapper):
     """So work is told that there is no room where there is."""
 
-    def add_node(self, name, resource):
-        self.real.add_node(name, Resource({**resource, "vcores": resource.vcores - 1}))
+    def add_node(self, name, resource, **place):
+        self.real.add_node(name, Resource({**resource, "vcores": resource.vcores - 1}), **place)
 
 
 class KeepsNoRoomForGangs(Wrapper):

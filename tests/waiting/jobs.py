@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tests.amounts import NOTHING, UNLIMITED, Amount, dominant, fits, how_many, plus
+from tests.placement.whereabouts import Selector, Whereabouts
 from tests.waiting.sites import Node, Queue, Site, as_resource
 
 Room = Mapping[Node, Amount]
@@ -28,6 +29,10 @@ class Job:
     estimate: int | None = None
     number: int = 0
     hopeless: bool = False
+    hopeless_at_first: bool = False  # until the labels change
+    selector: Selector | None = None
+    together: str | None = None
+    prefer_together: str | None = None
 
     @property
     def name(self) -> str:
@@ -54,34 +59,48 @@ class Job:
             "priority": self.priority,
             "min_member": self.min_member,
             "am": self.am and as_resource(self.am),
+            "together": self.together,
+            "prefer_together": self.prefer_together,
         }
 
     def request(self) -> dict:
-        asked = {"resource": as_resource(self.size), "count": self.count}
+        asked = {"resource": as_resource(self.size), "count": self.count, "selector": self.selector}
         return asked if self.estimate is None else asked | {"estimate": self.estimate}
 
-    def tasks_fit(self, count: int, room: Room) -> bool:
-        """Every judge asks here, so a selector or a topology needs adding only here."""
-        return sum(how_many(self.size, free) for free in room.values()) >= count
+    def tasks_fit(self, count: int, room: Room, where: Whereabouts) -> bool:
+        slots = {
+            node.name: how_many(self.size, free) * where.matches(node.name, self.selector)
+            for node, free in room.items()
+        }
+        areas = where.areas(self.name, self.together)
+        return any(sum(slots[node] for node in area) >= count for area in areas)
 
     def am_fits(self, room: Room) -> bool:
         return any(fits(self.am, free) for free in room.values())
 
-    def begins_in(self, room: Room) -> bool:
+    def begins_in(self, room: Room, where: Whereabouts) -> bool:
         """Whether its first tasks fit wherever its AM goes."""
         if self.am is None:
-            return self.tasks_fit(self.first, room)
+            return self.tasks_fit(self.first, room, where)
         return self.am_fits(room) and all(
-            self.tasks_fit(self.first, {**room, node: plus(free, self.am, -1)})
+            self.tasks_fit(self.first, {**room, node: plus(free, self.am, -1)}, where)
             for node, free in room.items()
             if fits(self.am, free)
         )
 
 
-def can_ever_start(job: Job, site: Site) -> bool | None:
+def whereabouts(site: Site, places: Mapping[str, dict]) -> Whereabouts:
+    """`places` has the rack and the labels of the nodes that have any."""
+    where = Whereabouts()
+    for node in site.nodes:
+        where.add_node(node.name, **places.get(node.name, {}))
+    return where
+
+
+def can_ever_start(job: Job, site: Site, where: Whereabouts) -> bool | None:
     """On the empty cluster. None where that turns on rounding, or on where the AM goes."""
     empty, leaf, need = {node: node.size for node in site.nodes}, job.leaf, job.to_begin
-    if not job.tasks_fit(job.first, empty) or not fits(need, site.total):
+    if not job.tasks_fit(job.first, empty, where) or not fits(need, site.total):
         return False
     if not all(fits(need, queue.maximum) for queue in leaf.lineage):
         return False
@@ -90,7 +109,7 @@ def can_ever_start(job: Job, site: Site) -> bool | None:
         most = [math.ceil(max(n * leaf.share, 1) * leaf.user_factor) for n in site.total]
         over = dominant(need, site.total) > dominant(most, site.total)
         return False if over and job.min_member else None
-    return True if job.begins_in(empty) else None
+    return True if job.begins_in(empty, where) else None
 
 
 def has_no_better_right(later: Job, job: Job) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from capsched import CapacityScheduler
 from tests.amounts import NOTHING, fits, plus, total
+from tests.placement.whereabouts import ONE_DOMAIN, SELECTED
 from tests.verdicts import Verdict
 from tests.waiting import easy, scenario
 from tests.waiting.cases import KINDS, Case
@@ -26,14 +27,17 @@ PROMISES = (
     (LENDS := "4-lends"),
     (IS_EASY := "4-is-easy"),
     (SAYS_WHEN := "5-says-when"),
+    SELECTED,
+    ONE_DOMAIN,
 )
+WISHES = ("selector", "together", "prefer_together")
 
 
 def judge(seed: int, make: Callable = CapacityScheduler) -> Verdict:
     case, verdict = Case(seed), Verdict()
     if case.target is None:
         with verdict.unless_it_ends(ENDS):
-            _watch(case, Replay(case.site, case.jobs, make), verdict)
+            _watch(case, Replay(case.site, case.jobs, make, case.layout), verdict)
     else:
         _try_to_starve(case, make, verdict)
     return verdict
@@ -50,7 +54,7 @@ def seeds_for(promise: str, below: int) -> list[int]:
 def story(seed: int) -> Iterator[str]:
     case = Case(seed)
     jobs = itertools.chain(case.jobs, case.stream(1) if case.target else [])
-    return scenario.tell(case, Replay(case.site, jobs, CapacityScheduler))
+    return scenario.tell(case, Replay(case.site, jobs, CapacityScheduler, case.layout))
 
 
 def _watch(case: Case, replay: Replay, verdict: Verdict) -> None:
@@ -74,7 +78,11 @@ def _watch(case: Case, replay: Replay, verdict: Verdict) -> None:
             foretold += [(now, p, p.app.expected_start) for p in waiting if p.started is None]
         if reservations:
             verdict.reached.add("reservation")
+        if any(p.job.hopeless_at_first and p.running for p in replay.live.values()):
+            verdict.reached.add("start after a change of labels")
     replay.scheduler.validate()
+    for promise, how in replay.objections:
+        verdict.breach(promise, how)
     note(ENDS, unfinished(replay))
     for complaint in wrong_forecasts(case, foretold, verdict.reached):
         verdict.breach(SAYS_WHEN, complaint)
@@ -93,6 +101,8 @@ def broken_limits(replay: Replay) -> Iterator[str]:
     for progress in replay.live.values():
         if progress.running and (progress.missing or progress.awaits_am):
             yield f"{progress.job.name} runs without its minimum or its AM"
+        if progress.hopeless and progress.am_runs:
+            yield f"{progress.job.name} cannot fit, and holds an AM"
 
 
 def unfinished(replay: Replay) -> Iterator[str]:
@@ -143,6 +153,7 @@ def _circumstances(case: Case) -> Iterator[str]:
     shape = "as a gang" if target.min_member else "alone"
     yield f"{shape} {'with' if target.am else 'without'} an AM"
     yield f"under {target.leaf.ordering}"
+    yield from (f"with {wish}" for wish in WISHES if getattr(target, wish))
     yield "with backfill" if case.site.backfill else "without backfill"
 
 
@@ -150,7 +161,7 @@ def _first_task(
     case: Case, times: int, make: Callable, *, stop_with_stream: bool = False
 ) -> tuple[float | None, bool]:
     """When the target's first task starts, and whether the stream was over by then."""
-    replay = Replay(case.site, itertools.chain(case.jobs, case.stream(times)), make)
+    replay = Replay(case.site, itertools.chain(case.jobs, case.stream(times)), make, case.layout)
     start = None
     for _ in replay.instants():
         target = replay.progress.get(case.target.name)
@@ -165,7 +176,7 @@ def needless_reservations(replay: Replay, reservations: Sequence) -> Iterator[st
     for reservation in reservations:
         name, size = reservation.application.name, as_amount(reservation.resource)
         progress = replay.live.get(name)
-        if progress is None or not progress.pending or progress.job.hopeless:
+        if progress is None or not progress.pending or progress.hopeless:
             yield f"room is kept for {name}, which wants none or can never start"
             continue
         reserved[name] = plus(reserved[name], size)
@@ -175,11 +186,21 @@ def needless_reservations(replay: Replay, reservations: Sequence) -> Iterator[st
             yield f"{name} has reserved {size}, and keeps more: {dict(reservation.nodes)}"
         for node, kept in reservation.nodes.items():
             keepers[node] |= {name} if kept else {name, None}
+        if not _is_of_use(replay, progress, list(reservation.nodes)):
+            yield f"{name} keeps room on {list(reservation.nodes)}, where its tasks may not all go"
     # A snapshot of a node is dear, so each instant looks at one.
     node = replay.site.nodes[len(replay.log) % len(replay.site.nodes)].name
     keeper = replay.scheduler.node(node).reserved_for
     if keeper not in keepers.get(node, {None}):
         yield f"{node} is reserved for {keeper}, but reservations() says {keepers.get(node)}"
+
+
+def _is_of_use(replay: Replay, progress: Progress, nodes: list[str]) -> bool:
+    """Any one of the nodes may be for an AM that has yet to start."""
+    job, where = progress.job, replay.where
+    selected = {node for node in nodes if where.matches(node, job.selector)}
+    usable = [len(selected.intersection(area)) for area in where.areas(job.name, job.together)]
+    return max(usable, default=0) + progress.awaits_am >= len(nodes)
 
 
 def room_not_lent(
@@ -193,7 +214,8 @@ def room_not_lent(
     horizon = min(times) if room_only and times and None not in times else replay.next_end
     for progress in waiting:
         job, need = progress.job, progress.wants(progress.next_tasks)
-        if progress.awaits_am or job.hopeless or not replay.now + job.duration < horizon < math.inf:
+        ends_in_time = replay.now + job.duration < horizon < math.inf
+        if progress.awaits_am or progress.hopeless or not ends_in_time:
             continue
         hearing = Hearing(replay, progress, reservations)
         if not any(

@@ -35,7 +35,7 @@ class Hearing:
             return False
         if test([], [], self._may_wait_for_its_tasks()):
             return True
-        others = [p for p in self.replay.waiting() if p is not self.progress and not p.job.hopeless]
+        others = [p for p in self.replay.waiting() if p is not self.progress and not p.hopeless]
         names = JOB_NAME.findall(message)
         named = [other for other in others if other.job.name in names and self._yields_to(other)]
         if not named:
@@ -48,7 +48,7 @@ class Hearing:
 
     def _may_wait_for_its_tasks(self) -> bool:
         """An AM may be held back while its tasks could not follow, lest AMs block one another."""
-        return self.job.hopeless or any(other.am_runs for other in self.replay.live.values())
+        return self.progress.hopeless or any(other.am_runs for other in self.replay.live.values())
 
     def _yields_to(self, other: Progress) -> bool:
         ours, theirs = self.job, other.job
@@ -73,7 +73,7 @@ class Hearing:
         return progress.wants(progress.next_tasks if with_tasks or not progress.awaits_am else 0)
 
     def _no_room(self, named: list[Progress], others: list[Progress], with_tasks: bool) -> bool:
-        progress, room = self.progress, dict(self.replay.free)
+        progress, room, where = self.progress, dict(self.replay.free), self.replay.where
         if named and (progress.awaits_am or not all(map(self._reserved_for, named))):
             kept = self._kept(others)  # it could be on any node
             room = {node: plus(free, kept, -1) for node, free in room.items()}
@@ -83,8 +83,8 @@ class Hearing:
                     if node.name in reservation.nodes:
                         room[node] = plus(room[node], as_amount(reservation.nodes[node.name]), -1)
         if not progress.awaits_am:
-            return not self.job.tasks_fit(progress.next_tasks, room)
-        return not (self.job.begins_in(room) if with_tasks else self.job.am_fits(room))
+            return not self.job.tasks_fit(progress.next_tasks, room, where)
+        return not (self.job.begins_in(room, where) if with_tasks else self.job.am_fits(room))
 
     def _at_maximum(self, named: list[Progress], others: list[Progress], with_tasks: bool) -> bool:
         for queue in self.job.leaf.lineage:
@@ -140,7 +140,7 @@ class Hearing:
             other
             for other in self.replay.live.values()
             if other.job.leaf is leaf and other.job.am and other is not self.progress
-            if not other.job.hopeless and (other.am_runs or other in others or other.app.activated)
+            if not other.hopeless and (other.am_runs or other in others or other.app.activated)
         ]
         ams = total([self.job.am, *(other.job.am for other in ahead if counts(other))])
         return bool(ahead) and not fits(ams, part(leaf.deserved, leaf.am_percent * fraction))

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from tests.amounts import NOTHING, Amount, plus
-from tests.waiting.jobs import Job
+from tests.waiting.jobs import Job, whereabouts
+from tests.waiting.layout import Layout
 from tests.waiting.sites import Site, as_resource
 
 MOST_IDLE_DEADLINES = 200
@@ -21,6 +22,7 @@ class Progress:
     def __init__(self, job: Job, app) -> None:
         self.job, self.app = job, app
         self.request = app.request(**job.request())
+        self.hopeless = job.hopeless  # with the labels as they are now
         self.am_runs = False
         self.running = self.done = 0
         self.started: float | None = None
@@ -49,7 +51,7 @@ class Progress:
 
 
 class Replay:
-    def __init__(self, site: Site, jobs: Iterable[Job], make: Callable) -> None:
+    def __init__(self, site: Site, jobs: Iterable[Job], make: Callable, layout: Layout) -> None:
         self.site, self.scheduler = site, make(site.config)
         self.now = 0.0
         self.free = {node: node.size for node in site.nodes}
@@ -62,8 +64,12 @@ class Replay:
         self.next_arrival = next(self._arrivals, None)
         self._running: dict[object, tuple] = {}
         self._ends: list[tuple] = []
+        self.where = whereabouts(site, layout.places)
+        self.objections: list[tuple[str, str]] = []  # to where tasks started
+        self._changes, self._changes_at = layout.changes, layout.changes_at
         for node in site.nodes:
-            self.scheduler.add_node(node.name, as_resource(node.size))
+            place = layout.places.get(node.name, {})
+            self.scheduler.add_node(node.name, as_resource(node.size), **place)
 
     @property
     def next_end(self) -> float:
@@ -79,7 +85,7 @@ class Replay:
         scheduler, idle = self.scheduler, 0
         while self.next_arrival or not all(each.job.hopeless for each in self.live.values()):
             own = min(self.next_end, self.next_arrival.submit if self.next_arrival else math.inf)
-            deadline = scheduler.next_deadline
+            own, deadline = min(own, self._changes_at), scheduler.next_deadline
             self.now = own if deadline is None else min(own, max(deadline, self.now))
             idle = 0 if self.now == own else idle + 1
             if self.now == math.inf or idle > MOST_IDLE_DEADLINES:
@@ -88,6 +94,8 @@ class Replay:
             self._ask_again(scheduler.advance(self.now))
             while self.next_end <= self.now:
                 self._end(heapq.heappop(self._ends)[2])
+            if self._changes_at <= self.now:
+                self._relabel()
             while self.next_arrival and self.next_arrival.submit <= self.now:
                 if len(self.waiting()) < MOST_WAITING:
                     self._submit(self.next_arrival)
@@ -104,15 +112,36 @@ class Replay:
             if progress.started is None:
                 progress.started = self.now
             if not is_am:
+                self._locate(progress.job, container)
                 end = self.now + progress.job.duration
                 heapq.heappush(self._ends, (end, len(self.log), container))
                 if progress.first_task is None:
                     progress.first_task = self.now
         return containers
 
+    def _locate(self, job: Job, container) -> None:
+        where, node = self.where, container.node
+        self.objections += where.objections(job.name, node, job.selector, job.together)
+        where.started(job.name, container.id, node, job.together)
+
+    def _relabel(self) -> None:
+        self._changes_at = math.inf
+        self.where.labels |= self._changes
+        for node, labels in self._changes.items():
+            self.scheduler.set_node_labels(node, labels)
+        for progress in self.live.values():
+            progress.hopeless = progress.job.hopeless
+
     def _submit(self, job: Job) -> None:
         app = self.scheduler.submit_application(**job.submission())
         self.progress[job.name] = self.live[job.name] = Progress(job, app)
+        if job.hopeless_at_first and self._changes_at < math.inf:
+            self.live[job.name].hopeless = True
+
+    def _take(self, key: object) -> tuple:
+        entry = self._running.pop(key)
+        self.where.ended(entry[0].job.name, key)
+        return entry
 
     def _charge(self, progress: Progress, node, is_am: bool, sign: int, verb: str) -> None:
         job, used = progress.job, self.used
@@ -127,7 +156,7 @@ class Replay:
         self.log.append((self.now, f"AM {verb}" if is_am else f"task {verb}", job, node))
 
     def _end(self, container) -> None:
-        progress, node, _ = self._running.pop(container.id)
+        progress, node, _ = self._take(container.id)
         self._charge(progress, node, False, -1, "ends")
         self.scheduler.release(container)
         progress.done += 1
@@ -138,11 +167,11 @@ class Replay:
 
     def _forget(self, progress: Progress, verb: str) -> None:
         for key in [key for key, entry in self._running.items() if entry[0] is progress]:
-            self._charge(*self._running.pop(key), -1, verb)
+            self._charge(*self._take(key), -1, verb)
 
     def _ask_again(self, victims: list) -> None:
         """An evicted task starts over, and so does all of a job whose AM is evicted."""
-        entries = [self._running.pop(container.id) for container in victims]
+        entries = [self._take(container.id) for container in victims]
         for entry in entries:
             self._charge(*entry, -1, "is evicted")
         for progress in dict.fromkeys(entry[0] for entry in entries):

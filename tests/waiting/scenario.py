@@ -18,7 +18,11 @@ def tell(case: Case, replay: Replay) -> Iterator[str]:
     lines = [f"# A {case.kind} case; estimates: {case.estimates}", _as_yaml(site.file)]
     lines += [f"# --set {key}={value}" for key, value in site.settings.items()]
     lines += ["---", "nodes:"]
-    lines += [_item({"name": node.name, "resources": written(node.size)}) for node in site.nodes]
+    for node in site.nodes:
+        place = case.layout.places.get(node.name, {})
+        lines.append(_item({"name": node.name, "resources": written(node.size), **place}))
+    for node, labels in case.layout.changes.items():
+        lines.append(f"  # at {case.layout.changes_at}, {node} gets the labels {labels}")
     lines += ["applications:", *map(_application, case.jobs)]
     if case.target:
         stream = list(case.stream(1))
@@ -52,7 +56,9 @@ def _application(job: Job) -> str:
     task = {"count": job.count, "resources": written(job.size), "duration": job.duration}
     fields = {"name": job.name, "user": job.user, "queue": job.leaf.name, "submit": job.submit}
     fields |= {"priority": job.priority, "min-member": job.min_member}
-    fields |= {"am": job.am and written(job.am), "tasks": [_stated(task, estimate=job.estimate)]}
+    fields |= {"together": job.together, "prefer-together": job.prefer_together}
+    task = _stated(task, estimate=job.estimate, selector=job.selector)
+    fields |= {"am": job.am and written(job.am), "tasks": [task]}
     return _item(_stated(fields)) + ("  # can never start" if job.hopeless else "")
 
 

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 from capsched import Resource, load_config
 from tests.amounts import UNLIMITED, Amount, least, part, total
+from tests.placement import choices
 
 NAMES = ("cpu", "memory", "gpu")
 NO_LIMIT = (UNLIMITED,) * 3
@@ -96,6 +97,8 @@ class Site:
         self.history = flavour == "any" and dice.random() < 0.25
         self.preempts = flavour == "any" and dice.random() < 0.12
         self._draw_settings(is_volcano)
+        if places := choices.stream(f"site {flavour} {number}", 0.6):
+            self.settings |= places.placements([queue.path for queue in self.queues])
         self.config = load_config(self.file, overrides=self.settings)
 
     def _draw_nodes(self) -> list[Node]:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests import verdicts as limits
+from tests.placement import faults as misplacing
 from tests.verdicts import breaches, caught
 from tests.waiting import faults, judges
 from tests.waiting.sites import ORDERINGS
@@ -22,6 +23,11 @@ FAULTS = [
     (faults.IgnoresEstimates, judges.IS_EASY),
     (faults.ForetellsASecondLate, judges.SAYS_WHEN),
     (faults.ForetellsNothing, judges.SAYS_WHEN),
+    (misplacing.IgnoresSelectors, judges.SELECTED),
+    (misplacing.IgnoresSelectors, judges.KEEPS_LITTLE),
+    (misplacing.KeepsOldLabels, judges.TRUE_REASONS),
+    (misplacing.OnlyPrefers, judges.ONE_DOMAIN),
+    (misplacing.Insists, judges.IS_EASY),
 ]
 
 
@@ -38,8 +44,10 @@ def test_no_case_breaks_the_promise(verdicts, promise):
 def test_the_cases_reach_every_way_of_waiting(verdicts):
     ways = [f"{shape} {am} an AM" for shape in ("alone", "as a gang") for am in ("with", "without")]
     ways += ["with backfill", "without backfill", *(f"under {name}" for name in ORDERINGS)]
+    ways += [f"with {wish}" for wish in judges.WISHES]
     wanted = {"reservation", "exact forecast", *(f"target waits {way}" for way in ways)}
     wanted |= {"no-room", "queue-maximum", "user-limit", "queue-am-limit"}
+    wanted.add("start after a change of labels")
     assert wanted - set().union(*(verdict.reached for verdict in verdicts.values())) == set()
 
 
