@@ -90,12 +90,13 @@ def arrivals(nodes: list[Node], pods: list[Pod], seed: int, options) -> list[Arr
     """At random, at the rate that asks for `--load` of the scarcest resource.
 
     The trace's own arrivals would leave its cluster nearly empty. Its few services run for months,
-    so run times are cut to let a run of some days settle.
+    so run times are cut to let a short run settle. Pods that fit under a tenth of the nodes are
+    left out, since the line for those few nodes would grow without end.
     """
     dice, times = random.Random(seed), openb.read_run_times(options.pods)
     if not times:
         sys.exit("--waits needs one list of pods with scheduled_time and deletion_time")
-    possible = {pod for pod in set(pods) if any(openb.fits(pod, node) for node in nodes)}
+    possible = {p for p in set(pods) if sum(openb.fits(p, n) for n in nodes) >= len(nodes) / 10}
     pods = [pod for pod in pods if pod in possible and pod._replace(models=()) in times]
     drawn = [
         (pod, min(dice.choice(times[pod._replace(models=())]), options.longest))
@@ -176,10 +177,10 @@ def parse() -> argparse.Namespace:
     add("--random-lists", type=int, default=0, help="also so many with other mixes and sizes")
     add("--only-derived", action="store_true", help="leave out the lists as they are given")
     add("--waits", action="store_true")
-    add("--arrivals", type=int, default=30_000, help="with --waits")
-    add("--load", type=float, default=0.9, help="with --waits")
-    add("--longest", type=float, default=6 * 3600, help="with --waits: seconds that a pod may run")
-    add("--every", type=int, default=10, help="with --waits: use every so many-th node")
+    add("--arrivals", type=int, default=10_000, help="with --waits")
+    add("--load", type=float, default=0.8, help="with --waits")
+    add("--longest", type=float, default=2 * 3600, help="with --waits: seconds that a pod may run")
+    add("--every", type=int, default=20, help="with --waits: use every so many-th node")
     options = parser.parse_args()
     usual = ["pack", "in-order"] if options.waits else ["spread", "pack", *PLAIN]
     options.rows = options.rows or usual

@@ -107,11 +107,14 @@ class Case:
 
     def _relabel(self, node: str) -> None:
         for job, _ in self.unmatched:
-            self.scheduler.finish_application(job.app)
+            for request in job.app.requests:
+                request.update(0)
+            if job.app.am and not job.app.containers:
+                self.scheduler.finish_application(job.app)
         self.unmatched.clear()
         labels = self.where.labels[node] = self._choices.labels()
         self.scheduler.set_node_labels(node, labels)
-        self.log.append(f"those left waiting end, and {node} gets {labels}")
+        self.log.append(f"those left waiting withdraw, and {node} gets {labels}")
 
     def _release(self, container) -> None:
         self.scheduler.release(container)

@@ -4,8 +4,9 @@ from collections import Counter
 
 import pytest
 
+from tests.placement import choices
 from tests.placement import faults as misplacing
-from tests.preemption import faults, judges
+from tests.preemption import cases, faults, judges
 from tests.preemption.cases import CHANCES
 from tests.verdicts import breaches, caught
 
@@ -36,7 +37,7 @@ FAULTS = [
 
 @pytest.fixture(scope="module")
 def verdicts():
-    return {seed: judges.judge(seed) for seed in [*range(CASES), *RESTLESS]}
+    return {seed: judges.judge(seed) for seed in range(CASES)}
 
 
 @pytest.mark.parametrize("promise", judges.PROMISES)
@@ -51,6 +52,13 @@ def test_a_planted_fault_trips_the_judge(fault, promise):
 
 def test_every_judge_has_a_planted_fault():
     assert {promise for _, promise in FAULTS} == set(judges.PROMISES) - {judges.ENDS}
+
+
+@pytest.mark.parametrize("seed", RESTLESS)
+def test_a_restless_case_settles(seed, monkeypatch):
+    monkeypatch.setattr(choices, "enabled", False)
+    monkeypatch.setattr(cases, "pooled_tree", cases.Tree)  # the pool's were drawn with placement
+    assert judges.judge(seed).broken == {}
 
 
 @pytest.mark.parametrize("seed", RARE)
