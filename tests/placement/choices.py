@@ -56,6 +56,13 @@ class Choices:
         how = self.dice.choice(["together", "together", "prefer_together"])
         return {how: self.dice.choice([RACK, "zone"])}
 
+    def confinement(self, labels: Labels) -> tuple[Selector | None, dict[str, str]]:
+        """A selector, a topology or both, which a node with these labels can satisfy."""
+        keys = self.dice.choice([[], [], ["model"], ["zone"]])
+        selector = {key: labels[key] for key in keys if key in labels} or None
+        together = {"together": self.dice.choice([RACK, "zone"] if "zone" in labels else [RACK])}
+        return selector, {} if selector and self.chance(0.7) else together
+
     def placements(self, queues: list[str]) -> dict[str, str]:
         """Settings, for the cluster and for some of the queues with these paths."""
         keys = ["placement"] * self.chance(0.8)

@@ -31,7 +31,7 @@ class BruteForce:
         self.tree, self.claimant, self.leaf = case.tree, claimant, claimant.leaf
         self.members = claimant.tasks or [claimant.am]
         self.claim = total(self.members)
-        self.areas = _areas(case, claimant)
+        self.nodes, self.areas = case.nodes, _areas(case, claimant)
         self.running = frozenset(case.running.values())
         self.by_job = [held for job in case.jobs.values() if (held := frozenset(case.held_by(job)))]
         self.used = cache(self._used)
@@ -135,7 +135,7 @@ class BruteForce:
         return tuple(map(max, below, _limits(queue, self.tree.total)[0]))
 
     def _fits_without(self, gone: Victims) -> bool:
-        free = dict(self.tree.nodes)
+        free = dict(self.nodes)
         for held in self.running - gone:
             free[held.node] = plus(free[held.node], held.size, -1)
         has_room = any(_packs(self.members, area, free) for area in self.areas)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, reduce
 
 from capsched import CapacityScheduler, Resource, load_config
-from tests.amounts import Amount
+from tests.amounts import Amount, part, plus
 from tests.placement import choices
 from tests.placement.whereabouts import Selector, Whereabouts
 
@@ -211,7 +211,8 @@ class Record:
 
     def __init__(self, scheduler, nodes: dict[str, Amount], as_resource: Callable, places) -> None:
         self.scheduler, self._as_resource, self._places = scheduler, as_resource, places
-        self.where = Whereabouts()
+        self.nodes, self.where = nodes, Whereabouts()
+        self.is_occupied = False  # from then on, jobs come to claim
         self.objections: list[tuple[str, str]] = []  # to where tasks started
         self._selectors: dict[object, Selector | None] = {}  # by request
         self.jobs: dict[str, Job] = {}
@@ -231,16 +232,22 @@ class Record:
             self.scheduler.set_node_labels(node, labels)
             self.log.append((self.scheduler.now, f"relabelled {node}", labels))
 
-    def _wishes(self, tasks: int) -> tuple[list[Selector | None], dict[str, str]]:
+    def _wishes(self, tasks: int, claims: bool) -> tuple[list[Selector | None], dict[str, str]]:
         places = self._places
         if places is None:
+            return [None] * tasks, {}
+        if claims and places.chance(0.7):
+            labels = places.dice.choice(list(self.where.labels.values()))
+            selector, topology = places.confinement(labels)
+            return [selector] * tasks, topology
+        if not claims and places.chance(0.5):  # else little would run, and little be claimed
             return [None] * tasks, {}
         usual = places.selector()
         selectors = [usual if places.chance(0.8) else places.selector() for _ in range(tasks)]
         return selectors, places.topology()
 
     def submit(self, leaf, tasks, *, min_member=0, am=None, user="u", priority=0) -> Job:
-        wishes = self._wishes(len(tasks))
+        wishes = self._wishes(len(tasks), self.is_occupied)
         job = Job(f"job{len(self.jobs)}", leaf, user, priority, min_member, am, tasks, *wishes)
         self.jobs[job.name] = job
         job.app = self.scheduler.submit_application(
@@ -300,6 +307,16 @@ class Record:
             yield f"at {now:g} {what}: {subject}"
 
 
+def _with_some_halved(nodes: dict[str, Amount], places) -> dict[str, Amount]:
+    """Domains need more nodes, and the queues were drawn for this total."""
+    halved = dict(nodes)
+    for name, size in nodes.items():
+        if size[0] >= 5 and places.chance(0.6):
+            halved[f"{name}b"] = part(size, 0.5)
+            halved[name] = plus(size, halved[f"{name}b"], -1)
+    return halved
+
+
 class Case(Record):
     """A tree from the pool, and up to nine containers that were there first."""
 
@@ -314,8 +331,10 @@ class Case(Record):
         self.settings = tree.settings | (tree.user_limits if user_limits else {})
         config = tree.config_with_user_limits if user_limits else tree.config
         places = None if plain else choices.stream(f"claims {seed}")
-        super().__init__(make(config), tree.nodes, as_resource, places)
+        nodes = _with_some_halved(tree.nodes, places) if places else tree.nodes
+        super().__init__(make(config), nodes, as_resource, places)
         self._occupy()
+        self.is_occupied = True
         self.perhaps_relabel()
 
     def size(self) -> Amount:

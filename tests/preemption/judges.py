@@ -135,7 +135,7 @@ def _check_place(search: BruteForce, gone: Victims, verdict: Verdict) -> None:
     losses = [lost for held in search.by_job if (lost := held & gone)]
     for_room = [lost for lost in losses if search.is_within_limits(gone - lost)]
     areas = [set().union(*area) for area in search.areas]
-    if for_room and all(len(nodes) < len(search.tree.nodes) for nodes in areas):
+    if for_room and all(len(nodes) < len(search.nodes) for nodes in areas):
         verdict.reached.add(f"eviction for {'a domain' if len(areas) > 1 else 'some nodes'}")
     if not any(all(nodes & {held.node for held in lost} for lost in for_room) for nodes in areas):
         verdict.breach(NOT_ELSEWHERE, f"evicted {_in_words(gone)}, for a claim on {search.areas}")

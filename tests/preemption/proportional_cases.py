@@ -70,7 +70,7 @@ class GangCase(Record):
             members = min(slots, dice.randint(2, 8))
             self._arrive(borrower, [size] * members)
             slots -= members
-        self.all_are_hopeless = True
+        self.all_are_hopeless = self.is_occupied = True
         for _ in range(dice.randint(1, 3)):
             leaf = dice.choice(others)
             hopeless = dice.random() < 0.4 and leaf is not self._of_singles
