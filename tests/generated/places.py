@@ -16,7 +16,8 @@ def with_places(step, choices, nodes):
     if choices is None:
         yield step
         return
-    if step.method != "add_node" and choices.chance(RELABEL_CHANCE):
+    # A fork may be taken after the change, and forgets the ended container that an update names.
+    if step.method not in ("add_node", "update") and choices.chance(RELABEL_CHANCE):
         yield call("set_node_labels", choices.dice.choice(nodes), choices.labels())
     more = {}
     if step.method == "add_node":

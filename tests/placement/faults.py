@@ -18,13 +18,18 @@ class KeepsOldLabels(Wrapper):
 
 
 class OnlyPrefers(Wrapper):
-    def submit_application(self, *, together=None, **submission):
-        return super().submit_application(**{"prefer_together": together} | submission)
+    def submit_application(self, *, together=None, prefer_together=None, **submission):
+        return super().submit_application(prefer_together=together or prefer_together, **submission)
 
 
 class Insists(Wrapper):
-    def submit_application(self, *, prefer_together=None, **submission):
-        return super().submit_application(**{"together": prefer_together} | submission)
+    def submit_application(self, *, together=None, prefer_together=None, **submission):
+        return super().submit_application(together=together or prefer_together, **submission)
+
+
+class ClaimsNothingForASelector(Wrapper):
+    def application_request(self, app):
+        return lambda size, selector: app.request(size, selector=selector, may_preempt=not selector)
 
 
 class HasNoPreference(Wrapper):

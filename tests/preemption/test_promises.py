@@ -31,7 +31,7 @@ FAULTS = [
     (misplacing.IgnoresSelectors, judges.SELECTED),
     (misplacing.IgnoresSelectors, judges.NOT_ELSEWHERE),
     (misplacing.OnlyPrefers, judges.ONE_DOMAIN),
-    (misplacing.Insists, judges.HONOURED),
+    (misplacing.ClaimsNothingForASelector, judges.HONOURED),
 ]
 
 
