@@ -17,11 +17,12 @@ from tests.generated.shrink import kind_of, shrunk
 from tests.generated.steps import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+WITH_A_REPRIEVE = [332, 577, 634, 871]  # one case in some hundreds has one
 
 
 @pytest.fixture(scope="module")
 def verdicts():
-    return dict(children.verdicts(range(300)))
+    return dict(children.verdicts([*range(300), *WITH_A_REPRIEVE]))
 
 
 def test_every_case_keeps_the_promises(verdicts):

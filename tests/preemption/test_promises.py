@@ -15,6 +15,8 @@ CASES = 600
 RESTLESS = [1047, 3557, 4008, 5838]
 # Elastic gangs whose members may go only in some orders, or not at all
 RARE = [649, 1954, 2754, 9475, 9776]
+# Tried first with each planted fault, since those of priority seldom show
+TELLING = [74, 320, 474]
 FAULTS = [
     (faults.NeverClaims, judges.HONOURED),
     (faults.TakesOneMore, judges.ONLY_BORROWERS),
@@ -47,7 +49,7 @@ def test_no_case_breaks_the_promise(verdicts, promise):
 
 @pytest.mark.parametrize(("fault", "promise"), FAULTS)
 def test_a_planted_fault_trips_the_judge(fault, promise):
-    assert caught(judges.judge, fault, promise, range(5 * CASES))
+    assert caught(judges.judge, fault, promise, [*TELLING, *range(5 * CASES)])
 
 
 def test_every_judge_has_a_planted_fault():
