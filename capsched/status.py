@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from capsched.model.node import WHOLE
 import math
 from collections.abc import Mapping
 from typing import cast
@@ -130,6 +131,9 @@ def stranded(engine: Engine, partition: Partition) -> Resource:
         for ask in app.asks
         if ask.partition is partition
     }
+    for key, ask in list(waiting.items()):  # no packing would help one that fits no empty node
+        if ask.nodes.next_with_room(WHOLE, ask.size, 0) is None:
+            del waiting[key]
     calculator, needed, total = partition.calculator, Vector(), Vector()
     for ask in waiting.values():
         needed = needed.greatest(calculator.counted(ask.size))

@@ -102,7 +102,6 @@ class Candidate(Use):
 
     def keeper_of(self, pool: object) -> Reservation | None:
         """A reservation that keeps some of the pool from it."""
-        self.keeper = None
         return None if self.kept(pool) is ZERO else self.keeper
 
     def needed(self, pool: object, of_ams: bool) -> Vector:

@@ -12,6 +12,7 @@ from capsched.model.expected import Ending, expected_end
 from capsched.model.forking import fork
 
 MOST_STEPS: Final = 50_000  # starts and deadlines played, after which no time is given
+MOST_FRUITLESS: Final = 300  # instants in a row at which no task ends, as when evictions circle
 
 
 def next_start(engine: Engine, app: App) -> float | None:
@@ -30,13 +31,14 @@ class _Forecast:
         self._engine = engine
         self._waiting = {app.number for app in engine.lifecycle.apps if app.asks}
         self._starts: dict[int, float] = {}
+        self._fruitless = 0
         self._endings: list[Ending] = []
         for app in engine.lifecycle.apps:
             self._expect(list(app.containers))
 
     def run(self) -> dict[int, float]:
         engine, steps = self._engine, 0
-        while steps < MOST_STEPS:
+        while steps < MOST_STEPS and self._fruitless < MOST_FRUITLESS:
             started = engine.schedule()
             self._expect(started)
             for container in started:
@@ -62,6 +64,7 @@ class _Forecast:
         )
         if now == math.inf:
             return False
+        self._fruitless += 1
         for victim in engine.advance(max(now, engine.cluster.now)):
             self._ask_again(victim)
         while endings and endings[0][0] <= now:
@@ -79,6 +82,7 @@ class _Forecast:
     def _end(self, task: Allocation) -> None:
         lifecycle, app = self._engine.lifecycle, task.app
         if task.running:
+            self._fruitless = 0
             lifecycle.release(task, True)
             if app.running == 0 and not app.asks:
                 lifecycle.finish(app, FINISHED)

@@ -97,6 +97,8 @@ def wait_of(engine: Engine, app: App) -> Wait | None:
 
 def first_in_line(wait: Wait) -> App | None:
     """Another application of its leaf that is served before it, and wants more."""
+    if wait.obstacle.kind == "nodes":  # no turn would help it
+        return None
     leaf = fork(wait.leaf) if wait.leaf.active.policy.follows_use else wait.leaf
     if leaf is not wait.leaf:  # its order catches up only when room is handed out
         leaf.rank_applications()
