@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from capsched.model.node import WHOLE
 import math
 from collections.abc import Mapping
 from typing import cast
@@ -13,7 +12,7 @@ from capsched.allocation.ledger import Ledger
 from capsched.core.engine import Engine
 from capsched.handles import Application, Container
 from capsched.model.application import App, containers_on, reserved_on, total_size
-from capsched.model.node import Node, Partition
+from capsched.model.node import WHOLE, Node, Partition
 from capsched.model.resource import Resource, from_units
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import LeafQueue

@@ -31,6 +31,7 @@ class _Bin(State):
         self.free = node.free.copy()
         self.most = most
         self.count = 0
+        self.fragmentation = -1.0  # not yet worked out for the present mix
         self._slots: list[Node] = []
         self._vacant: list[int] = []
         self._rooms = RoomIndex(node.partition.calculator)
@@ -108,6 +109,8 @@ class LeastFragmenting(Scoring):
         if self._mix is not partition.demand.mix or self._has_grown(partition.total):
             self._mix, self._total = partition.demand.mix, partition.total
             self._fragmentation, self._choices = Fragmentation(partition), {}
+            for each in self._bins:
+                each.fragmentation = -1.0
         for index in range(2 + len(size.others)):
             key = _with(key, size.at(index), size.at(index), _SIZE_BITS)
         choices = self._choices.get(key)
@@ -119,9 +122,18 @@ class LeastFragmenting(Scoring):
             bin_ = self._bins[choices.scored]
             choices.scored += 1
             if partition.calculator.covers(bin_.most, choices.least):
-                cost = self._fragmentation.cost(bin_.free.greatest(choices.size), choices.size)
-                choices.ranking.add(_Choice(choices.scored, bin_, cost))
+                choices.ranking.add(_Choice(choices.scored, bin_, self._cost(bin_, choices.size)))
         return choices
+
+    def _cost(self, bin_: _Bin, size: Vector) -> tuple[int, float]:
+        """Where only some of its nodes may have room, as if they had just enough."""
+        measure = self._fragmentation
+        if not size.is_covered_by(bin_.free):
+            free = bin_.free.greatest(size)
+            return measure.cost(free, measure.of(free), size)
+        if bin_.fragmentation < 0.0:
+            bin_.fragmentation = measure.of(bin_.free)
+        return measure.cost(bin_.free, bin_.fragmentation, size)
 
     def _has_grown(self, total: Vector) -> bool:
         """Or shrunk, by a tenth in some resource."""

@@ -77,8 +77,8 @@ class Fragmentation:
                 shut_out += weight
         return _STRANDED * (scarce - usable) + scarce * shut_out
 
-    def cost(self, free: Vector, size: Vector) -> tuple[int, float]:
-        """Of starting `size` there.
+    def cost(self, free: Vector, before: float, size: Vector) -> tuple[int, float]:
+        """Of starting `size` where `free` has the fragmentation `before`.
 
         First, how many free resources it has no use for. Then how much fragmentation grows, with a
         little for the room that it leaves.
@@ -89,4 +89,4 @@ class Fragmentation:
             unused += int(share == 0.0 and self._share(free, index) > 0.0)
             if share > largest:
                 largest, left = share, self._share(free, index)
-        return unused, self.of(free.minus(size)) - self.of(free) + _SNUG * left
+        return unused, self.of(free.minus(size)) - before + _SNUG * left

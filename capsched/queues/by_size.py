@@ -55,6 +55,7 @@ class GroupsBySize(State):
             self._index.update(slot, _beside(shape.size))
         self._unindexed = {}
         found, least = [], _beside(room.greatest(ZERO))
+        least.others = least.others[: len(room.others)]
         slot = self._index.first(least, 0)
         while slot >= 0:
             found.append(self._shapes[slot])

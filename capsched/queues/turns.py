@@ -83,11 +83,11 @@ class Turns:
 
     def _next_in(self, group: Ranking[App], after: App, within: float) -> App | None:
         if within > 0.0:
-            for index in range(group.position(after), len(group.items)):
-                app = group.items[index]
-                if app is not after and (
-                    within == math.inf or self._run_time(app) <= within + _SLACK
-                ):
+            apps = group.items
+            for index in range(group.position(after) if len(apps) > 1 else 0, len(apps)):
+                app = apps[index]
+                is_short = within == math.inf or self._run_time(app) <= within + _SLACK
+                if is_short and after.precedes(app):
                     return app
         return None
 
@@ -99,19 +99,20 @@ class Turns:
             within = math.inf if shape is None else self._offer.lends_for(first, shape.size)
             if within > 0.0 and shape in by_size.groups:
                 for group in by_size.groups[shape]:
-                    for app in [] if group.parked else self._chosen(group.members, after, within):
-                        found.add(app)
+                    app = None if group.parked else self._next_in(group.members, after, within)
+                    if app is not None:
+                        self._choose(app, group.members, found)
         return found
 
-    def _chosen(self, group: Ranking[App], after: App, within: float) -> list[App]:
-        app = self._next_in(group, after, within)
-        if app is None:
-            return []
+    def _choose(self, app: App, group: Ranking[App], found: Ranking[App]) -> None:
+        """From `app` on: all if they are not alike, or else one."""
         if app.usages[self._usage.partition.index].kind is None:
-            return group.items[group.position(app) :]
-        if self._shortest_first:
-            return [min(group.items[group.position(app) :], key=self._run_time)]
-        return [app]
+            for each in group.items[group.position(app) :]:
+                found.add(each)
+        elif self._shortest_first:
+            found.add(min(group.items[group.position(app) :], key=self._run_time))
+        else:
+            found.add(app)
 
     def _shortest_last(self, apps: Ranking[App]) -> list[App]:
         return sorted(apps.items, key=self._run_time)[::-1]

@@ -47,9 +47,7 @@ class Case:
 
     def _constrain(self, places: choices.Choices) -> None:
         for job in [*self.jobs, self._later] if self.target else self.jobs:
-            if self.kind == "easy":  # a preference delays nobody, so the starts are still EASY's
-                job.prefer_together = places.topology().get("together")
-            else:
+            if self.kind != "easy":  # EASY's processors are interchangeable
                 self.layout.constrain(job, not self.target and places.chance(0.5))
 
     def stream(self, times: int) -> Iterator[Job]:
