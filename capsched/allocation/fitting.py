@@ -92,40 +92,39 @@ def first_fit(members: Members, rooms: Rooms) -> Placement | None:
     return placement
 
 
-def _enough_rooms(members: Members, rooms: Rooms) -> dict[Node, Vector] | None:
+def _enough_nodes(members: Members, rooms: Rooms) -> dict[Ask, dict[Node, None]] | None:
     """No packing needs more nodes for a request than there are members. None if too few fit."""
-    found: dict[Node, Vector] = {}
+    found: dict[Ask, dict[Node, None]] = {ask: {} for ask, _ in members}
     enough = sum([count for _, count in members])
     for ask, count in members:
-        nodes = fitting = 0
+        fitting = 0
         for node in rooms.nodes(ask):
-            room = rooms.on(node)
-            here = ask.partition.calculator.how_many(room, ask.size, count)
+            here = ask.partition.calculator.how_many(rooms.on(node), ask.size, count)
             if here > 0:
-                found[node] = room
-                nodes, fitting = nodes + 1, fitting + here
-            if nodes == enough:
+                found[ask][node] = None
+                fitting += here
+            if len(found[ask]) == enough:
                 break
         if fitting < count:
             return None
     return found
 
 
-def _search(members: Members, among: Rooms) -> Placement | None:
+def _search(members: Members, rooms: Rooms) -> Placement | None:
     """Backtracking, for members of different sizes. Equal members take nodes in order."""
-    rooms = _enough_rooms(members, among)
-    if rooms is None:
+    usable = _enough_nodes(members, rooms)
+    if usable is None:
         return None
     asks = [ask for ask, count in hardest_first(members) for _ in range(count)]
-    nodes = list(rooms)
-    left = [rooms[node].copy() for node in nodes]
+    nodes = list({node: None for own in usable.values() for node in own})
+    left = [rooms.on(node).copy() for node in nodes]
     chosen: list[int] = []
     start = 0
     for _ in range(MOST_STEPS + len(asks)):
         ask = asks[len(chosen)]
         calculator, index = ask.partition.calculator, start
         while index < len(nodes) and not (
-            calculator.covers(left[index], ask.size) and is_allowed(ask, nodes[index])
+            calculator.covers(left[index], ask.size) and nodes[index] in usable[ask]
         ):
             index += 1
         if index < len(nodes):

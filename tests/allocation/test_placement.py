@@ -141,6 +141,18 @@ def test_a_gang_that_has_waited_still_takes_the_tightest_rack():
     assert hosts(gang) == ["b1", "b2"]
 
 
+def test_tasks_do_not_follow_their_am_out_of_their_domain():
+    scheduler = cluster(only(maximum_am_resource_percent=1), backfill=True)
+    scheduler.add_node("a1", Resource(memory="4Gi", vcores=4), rack="a")
+    scheduler.add_node("b1", Resource(memory="3Gi", vcores=3), rack="b")
+    job(scheduler).request(gib(1), estimate=300, nodes=["a1"])
+    running(scheduler, 7, min_member=7)
+    gang = job(scheduler, min_member=3, together="rack", am=gib(1))
+    gang.request(gib(1), 3, estimate=20)
+    settle(scheduler)
+    assert len(set(hosts(gang))) == 1
+
+
 def test_no_task_binds_its_application_to_a_rack_where_another_could_never_run():
     scheduler = racks(cluster(only()), a=2)
     scheduler.add_node("b1", gib(2), rack="b", labels={"model": "h100"})
