@@ -89,6 +89,7 @@ class Reservation(Standing):
         self.start = math.inf  # expected
         self.due = math.inf  # the earliest by which it was to have started
         self.is_overtaken = False  # by a better right, so that its pools may not have enough
+        self.first_overtaken = math.inf  # when
         self.reviewed_at = -1
         self.older_tasks = self.usage.tasks
 

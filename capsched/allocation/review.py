@@ -7,9 +7,10 @@ from typing import Final, final
 
 from capsched.allocation import prospects
 from capsched.allocation.candidate import Candidate, right_of
+from capsched.allocation.containers import next_members
 from capsched.allocation.ledger import Ledger
 from capsched.allocation.planner import Planner
-from capsched.allocation.reservation import AMS, VICTIMS, Plan, Reservation
+from capsched.allocation.reservation import AMS, DESERVED, VICTIMS, Plan, Reservation
 from capsched.model.assignment import Obstacle
 from capsched.model.expected import expected_end
 from capsched.model.state import State
@@ -19,6 +20,7 @@ _CREDIT_PER_REVIEW: Final = 256
 _CREDIT_PER_CHANGE: Final = 8
 _MOST_CREDIT: Final = 4096
 _ALL_CREDIT: Final = 2**60
+_MOST_BEHIND: Final = 256  # groups of applications, whose rights a reservation may inherit
 
 
 @final
@@ -56,6 +58,8 @@ class Review(State):
         """Returns what it cost."""
         app, members, reservations = reservation.app, reservation.members, self._reservations
         reservation.right = min(reservation.right, right_of(members))
+        if reservation.is_overtaken:
+            self._inherit_a_right(reservation)
         cost = sum([count for _, count in members])
         if reservation.waits_for == AMS:
             self._review_behind_ams(reservation)
@@ -71,6 +75,16 @@ class Review(State):
         elif plan is not None:
             self._move_for_a_clear_gain(reservation, plan)
         return cost + len(planner.ending)
+
+    def _inherit_a_right(self, reservation: Reservation) -> None:
+        """Those behind it cannot reserve, so it must not starve while one of them is deserved."""
+        now = self._ledger.cluster.now
+        reservation.first_overtaken = min(reservation.first_overtaken, now)
+        if reservation.right > DESERVED and reservation.first_overtaken < now:
+            for app in reservation.usage.asking.items[:_MOST_BEHIND]:
+                members = next_members(app)
+                if members and right_of(members) == DESERVED:
+                    reservation.right = DESERVED
 
     def _review_behind_ams(self, reservation: Reservation) -> None:
         placement = prospects.on_empty_nodes(reservation.app, reservation.members)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from typing import final
 
+from mypy_extensions import mypyc_attr
 from sortedcontainers import SortedList
 
 from capsched.model.state import State
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Timer(State):
     """Something to do at a time. It is data and no callback, so that a fork can copy it."""
 

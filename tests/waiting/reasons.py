@@ -113,6 +113,7 @@ class Hearing:
             used = plus(used, self._need(False))
         limit = leaf.user_cap
         shared = any(p.job.leaf is leaf and not self._is_the_users(p) for p in replay.live.values())
+        shared |= self.progress.awaits_am  # Hadoop may not count its user among those who share
         if shared and leaf.user_percent < 100:
             current = max(leaf.share, dominant(replay.used[leaf], whole))
             limit = least(limit, part(whole, current * leaf.user_percent / 100))

@@ -90,7 +90,9 @@ class Finder:
         is_single = len(search.members) == 1 and search.members[0][1] == 1
         placement = self._member_by_member(search)
         if placement is None and not is_single:
-            placement = self._all_at_once(search)
+            placement = self._all_at_once(search, True)
+        elif placement is not None and not is_single and any(v.ams for v in search.victims):
+            placement = self._without_ams(search) or placement
         taken = len(search.changes)
         if placement is not None and search.victims:
             whole = [victim for victim in search.victims if victim.whole]
@@ -225,7 +227,17 @@ class Finder:
         fits = node.partition.calculator.covers(room, ask.size)
         return len(evictable) > 0 and fits and node.schedulable
 
-    def _all_at_once(self, search: Search) -> Placement | None:
+    def _without_ams(self, search: Search) -> Placement | None:
+        """What was best for each member in turn need not be best for all."""
+        changes = search.changes.copy()
+        search.undo(0)
+        self.reconsider_nodes()
+        placement = self._all_at_once(search, False)
+        for victim, sign in changes if placement is None else []:
+            search.change(victim, sign)
+        return placement
+
+    def _all_at_once(self, search: Search, takes_ams: bool) -> Placement | None:
         victims: list[Victim] = []
         obstacles, domain = search.obstacles(total_size(search.members)), set(search.domain or ())
         for stock in self._stocks_for(search):
@@ -233,7 +245,9 @@ class Finder:
                 is_near = not domain or any(c.node in domain for c in victim.containers)
                 if len(victims) > MOST_VICTIMS_COMBINED:
                     break
-                if is_near or search.relieves(victim, obstacles):
+                if (takes_ams or not victim.ams) and (
+                    is_near or search.relieves(victim, obstacles)
+                ):
                     victims.append(victim)
         if len(victims) > MOST_VICTIMS_COMBINED:
             return None

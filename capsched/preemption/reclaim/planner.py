@@ -9,7 +9,7 @@ from capsched.allocation import prospects
 from capsched.allocation.candidate import Candidate
 from capsched.allocation.containers import first_tasks
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.reservation import TASKS, Reservation
+from capsched.allocation.reservation import AMS, TASKS, Reservation
 from capsched.config.schema import Preemption
 from capsched.model.application import (
     ACTIVE,
@@ -121,9 +121,7 @@ class ReclaimRound:
             return not tasks
         supposed.grant(am, node, 1)
         search = self._search(app, tasks)
-        could_claim = self._finder.make_room(search) is not None and bool(
-            search.victims or is_deserved
-        )
+        could_claim = self._finder.make_room(search) is not None and bool(search.victims)
         search.undo(0)
         supposed.grant(am, node, -1)
         self._finder.reconsider_nodes()
@@ -199,8 +197,9 @@ class ReclaimRound:
         """One without victims must be deserved, and have its turn in its leaf."""
         app = search.app
         if not search.victims:
-            first = self._ledger.reservations.in_leaf(search.user.leaf_usage, TASKS)
-            is_behind = first is not None and first.app.precedes(app)
+            waits_for, leaf = [TASKS, AMS] if app.awaits_am else [TASKS], search.user.leaf_usage
+            firsts = [self._ledger.reservations.in_leaf(leaf, each) for each in waits_for]
+            is_behind = any(first is not None and first.app.precedes(app) for first in firsts)
             return search.rights.is_deserved and not is_behind
         if (
             self._settings.policy == "proportional"
@@ -217,6 +216,7 @@ class ReclaimRound:
             self._supposed.grant(ask, node, 1)
         claim.needs_others = bool(self._supposed.gone)
         self._claims.append(claim)
+        self._supposed.claimants.add(claim.app)
         self._domains[claim.app] = self._domain_of(placement)
         return claim
 

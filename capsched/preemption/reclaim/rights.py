@@ -108,15 +108,18 @@ class Rights:
         app, other = self._app, victim.app
         if self._by_priority and other.priority != app.priority:
             return other.priority < app.priority
-        if not self._between_users or other.user == app.user:
+        if not self._between_users or other.user == app.user or other in self._supposed.claimants:
             return False
-        used = self._supposed.of_user(user_usage_of(other, self._usage.partition))
+        theirs = user_usage_of(other, self._usage.partition)
+        used = self._supposed.of_user(theirs)
         before = self._user_share(other, used.plus(last))
         if before <= self._share_after:
             return False
         if self._user_share(other, used) > self._user_share(app, self._used_before):
             return True
-        return self._user_share(app, self._all_wanted()) < before  # or it would be claimed back
+        # A loss that leaves them worse off must be one that they cannot claim back.
+        is_only_loss = used.plus(victim.size).equals(theirs.used.minus(theirs.reserved))
+        return is_only_loss and self._user_share(app, self._all_wanted()) < before
 
     def _all_wanted(self) -> Vector:
         """By the claimant's user, who will also get what the victim frees beyond the claim."""

@@ -25,6 +25,7 @@ class ReclaimedUse(SupposedUse):
         self.gone: dict[Allocation, None] = {}
         self.members_gone: dict[App, int] = {}
         self.granted: dict[Ask, int] = {}
+        self.claimants: set[App] = set()
         self.under_way = Vector()  # granted so far to the claim that is being planned
         self._freed: list[Node] = []  # each time that one gained room
         self._roomy: dict[tuple[NodeSet, Shape], tuple[dict[Node, None], int]] = {}
