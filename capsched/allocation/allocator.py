@@ -36,7 +36,8 @@ class Allocator(State):
         self._reservations = ledger.reservations
         self.review = Review(ledger)
         self.passes = 0  # over the queues or the claims, so far
-        self._settled_at = -1
+        self._settled_at = -1  # the version
+        self._settled_time = 0.0
         self._reserved: dict[Ask, None] = {}  # in this call, beside another that may now move
         self._changes_at = math.inf
         self._alarm: Timer | None = None
@@ -73,7 +74,8 @@ class Allocator(State):
         request or from waiting for AMs to waiting for tasks. So there are finitely many of those.
         """
         cluster, ledger = self._cluster, self._ledger
-        if self._settled_at == cluster.version:
+        may_reorder = cluster.remembers_use and self._settled_time != cluster.now
+        if self._settled_at == cluster.version and not (may_reorder and self._reservations.all):
             return
         cluster.by_heartbeats, self._changes_at = False, math.inf
         for container in list(ledger.reserved_containers):
@@ -84,7 +86,7 @@ class Allocator(State):
             cluster.timers.stop(self._alarm)
             due = self._changes_at
             self._alarm = None if due == math.inf else cluster.timers.start(_Alarm(due, cluster))
-        self._settled_at = cluster.version
+        self._settled_at, self._settled_time = cluster.version, cluster.now
 
     def _hand_out(self) -> bool:
         """Returns whether anything started."""
@@ -105,7 +107,7 @@ class Allocator(State):
         asked = self._cluster.default_partition if borrowing else partition
         if not _could_place(partition, asked):
             if not borrowing:
-                self._cluster.hopeful.pop(partition, None)
+                partition.give_up_hope()
             return
         offer, reservations = self._offer(partition, borrowing), self._reservations
         self._review(offer)

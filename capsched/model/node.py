@@ -283,6 +283,11 @@ class Partition(State):
             self._hopeful[self] = None
         self.stale.append(node)
 
+    def give_up_hope(self) -> None:
+        """Nothing that is asked for fits, until a node or a request changes."""
+        self.tell_indexes()
+        self._hopeful.pop(self, None)
+
     def tell_indexes(self) -> None:
         for node in self.stale:
             node.stale = False
