@@ -18,11 +18,12 @@ from tests.generated.steps import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 WITH_A_REPRIEVE = [332, 577, 634, 871]  # one case in some hundreds has one
+RARE = [1217, 20019, 25222, 25700]  # circling evictions, expiry, decay, a query between partitions
 
 
 @pytest.fixture(scope="module")
 def verdicts():
-    return dict(children.verdicts([*range(300), *WITH_A_REPRIEVE]))
+    return dict(children.verdicts([*range(300), *WITH_A_REPRIEVE, *RARE]))
 
 
 def test_every_case_keeps_the_promises(verdicts):

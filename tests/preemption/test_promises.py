@@ -12,9 +12,9 @@ from tests.verdicts import breaches, caught
 
 CASES = 600
 # Many claims at once, in trees that tempt the scheduler to go on for ever
-RESTLESS = [1047, 3557, 4008, 5838]
-# Elastic gangs whose members may go only in some orders, or not at all
-RARE = [649, 1954, 2754, 9475, 9776]
+RESTLESS = [1047, 3557, 4008, 5838, 1667, 28647, 29508]
+# Elastic gangs whose members may go only in some orders, or not at all; an AM that can be spared
+RARE = [649, 1954, 2754, 9475, 9776, 24664]
 # Tried first with each planted fault, since those of priority seldom show
 TELLING = [74, 320, 474]
 FAULTS = [

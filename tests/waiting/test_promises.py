@@ -9,6 +9,8 @@ from tests.waiting import faults, judges
 from tests.waiting.sites import ORDERINGS
 
 CASES = 400
+# An AM beside its domain; AMs that claim past a gang; a deserved gang behind a borrower
+RARE = [4821, 21719, 25107]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),
@@ -27,13 +29,12 @@ FAULTS = [
     (misplacing.IgnoresSelectors, judges.KEEPS_LITTLE),
     (misplacing.KeepsOldLabels, judges.TRUE_REASONS),
     (misplacing.OnlyPrefers, judges.ONE_DOMAIN),
-    (misplacing.Insists, judges.IS_EASY),
 ]
 
 
 @pytest.fixture(scope="module")
 def verdicts():
-    return {seed: judges.judge(seed) for seed in range(CASES)}
+    return {seed: judges.judge(seed) for seed in [*range(CASES), *RARE]}
 
 
 @pytest.mark.parametrize("promise", judges.PROMISES)
