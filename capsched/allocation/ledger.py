@@ -161,15 +161,17 @@ class Ledger(State):
         if app.has_reservation:
             self.reservations.serve(start.placement)
         for ask, node in start.placement:
-            nodes = ask.nodes if ask.partition is node.partition else node.partition.all
-            nodes.cursor = nodes.after(node)
+            nodes = ask.nodes if ask.selector or app.topology is not None else node.partition.all
+            if nodes.partition is node.partition:
+                nodes.cursor = nodes.after(node)
             use_up_place(ask, node, start.locality)
             self._set_count(ask, ask.count - 1)
             if start.instead_of is not None:
                 self.unreserve(start.instead_of)
             leaf.allocate_resource(user_of(app), node.partition, ask.size)
             self.started.append(self._run(ask, node, self.cluster.serial(), lent_until))
-        leaf.active.use_changed(app)
+        if leaf.reranks:
+            leaf.active.use_changed(app)
         if app.has_reservation and first.count == 0:
             self.reservations.drop_unwanted(app)
         if app.min_member > 0:
@@ -247,7 +249,7 @@ class Ledger(State):
         node.free.add_times(size, -sign)
         node.changed()
         app.usage(node.partition).used.add_times(size, sign)
-        leaf_of(app).classify(user_of(app), container, sign)
+        user_of(app).classify(container, sign)
         if container.is_lasting:
             node.ams.add_times(size, sign)
             self.lasting_ams += sign
@@ -304,7 +306,8 @@ class Ledger(State):
 
     def _refund(self, allocation: Allocation) -> None:
         app, leaf = allocation.app, leaf_of(allocation.app)
-        leaf.active.use_changed(app)
+        if leaf.reranks:
+            leaf.active.use_changed(app)
         leaf.completed_container(user_of(app), allocation.node.partition, allocation.size)
 
     # Hadoop's reserved containers
@@ -322,7 +325,7 @@ class Ledger(State):
         app.reserved_containers[reserved] = self.reserved_containers[reserved] = None
         app.usage(node.partition).reserved.add(ask.size)
         leaf.allocate_resource(user_of(app), node.partition, ask.size)
-        leaf.classify(user_of(app), reserved, 1)
+        user_of(app).classify(reserved, 1)
         leaf.active.use_changed(app)
         self.cluster.version += 1
         self.cluster.record("reserved", app, None, node)
@@ -348,7 +351,7 @@ class Ledger(State):
             ask.most_reserved = 0
         del app.reserved_containers[reserved], self.reserved_containers[reserved]
         app.usages[node.partition.index].reserved.subtract(ask.size)
-        leaf_of(app).classify(user_of(app), reserved, -1)
+        user_of(app).classify(reserved, -1)
 
 
 def _keep_listed(asks: list[Ask], ask: Ask, count_before: int) -> None:

@@ -286,8 +286,8 @@ class Lifecycle(State):
             partition = allocation.node.partition
             source.completed_container(in_source, partition, allocation.size)
             target.allocate_resource(in_target, partition, allocation.size)
-            source.classify(in_source, allocation, -1)
-            target.classify(in_target, allocation, 1)
+            in_source.classify(allocation, -1)
+            in_target.classify(allocation, 1)
         app.queue, app.owner, runnable = source, in_source, app.stage != NOT_RUNNABLE
         self.parallel.withdraw(app)
         app.queue, app.owner = target, in_target
@@ -387,6 +387,7 @@ class Lifecycle(State):
     def _learn_from(self, task: Allocation) -> None:
         app, seconds = task.app, self._cluster.now - task.started
         if not task.is_am:
+            self._cluster.history.is_empty = False
             app.user_runs.add(app.number, seconds)
             app.queue.runs.add(app.number, seconds)
 

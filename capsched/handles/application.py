@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Literal, cast, final
+from typing import TYPE_CHECKING, Literal, cast
 
 from capsched import arguments
 from capsched.core import forecast, waiting, wording
-from capsched.handles.container import ContainerHandle
+from capsched.handles.container import Container as _Container
 from capsched.handles.context import Context
 from capsched.handles.handle import Handle
 from capsched.model.application import ACTIVE, FINISHED, KILLED, App, Ask
@@ -24,20 +24,17 @@ from capsched.queues.leaf import leaf_of
 logger = logging.getLogger("capsched")
 
 
-@final
-class Container(ContainerHandle):
-    """Resources granted on one node. Two handles of one container are equal."""
+if TYPE_CHECKING:  # the compiled class cannot name these two without importing this module
 
-    __slots__ = ()
+    class Container(_Container):
+        @property
+        def application(self) -> Application: ...
 
-    @property
-    def application(self) -> Application:
-        return cast(Application, self._allocation.app.handle)
+        @property
+        def request(self) -> Request | None: ...
 
-    @property
-    def request(self) -> Request | None:
-        """The request that it answers; None for an AM, or one recovered without a request."""
-        return cast(Request | None, self._allocation.ask.handle)
+else:
+    Container = _Container
 
 
 class Request(Handle):

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from mypy_extensions import mypyc_attr
+from typing import Any
 
 from capsched.handles.handle import Handle
 from capsched.model.application import Allocation
 from capsched.model.resource import Resource
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
-class ContainerHandle(Handle):
-    """All of `Container` that does not lead to other handles."""
+class Container(Handle):
+    """Resources granted on one node. Two handles of one container are equal."""
 
     __slots__ = ("_allocation",)
 
@@ -22,6 +21,16 @@ class ContainerHandle(Handle):
     def id(self) -> int:
         """Unique within its scheduler."""
         return self._allocation.number
+
+    @property
+    def application(self) -> Any:
+        """Its `Application`."""
+        return self._allocation.app.handle
+
+    @property
+    def request(self) -> Any:
+        """The `Request` that it answers; None for an AM, or one recovered without a request."""
+        return self._allocation.ask.handle
 
     @property
     def node(self) -> str:
@@ -45,7 +54,7 @@ class ContainerHandle(Handle):
         return self._allocation.running
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ContainerHandle) and self._allocation is other._allocation
+        return isinstance(other, Container) and self._allocation is other._allocation
 
     def __hash__(self) -> int:
         return self._allocation.number

@@ -10,7 +10,7 @@ from typing import Any, SupportsFloat, cast, final
 
 from capsched.config.schema import SchedulerConfig
 from capsched.core.engine import Engine
-from capsched.handles.container import ContainerHandle
+from capsched.handles.container import Container
 from capsched.model.application import Allocation, App
 from capsched.model.errors import InvalidCall
 from capsched.model.node import Node
@@ -56,7 +56,7 @@ class Context(State):
         return node
 
     def running(self, container: object) -> Allocation:
-        if not isinstance(container, ContainerHandle):
+        if not isinstance(container, Container):
             raise InvalidCall(f"{container!r} is not a container")
         allocation = container._allocation
         cluster = cast(Queue, allocation.app.queue).cluster

@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 from collections import deque
 from collections.abc import Callable
-from typing import final
+from typing import Any, final
 
-from capsched.handles.application import Container
+from capsched.handles.container import Container
 from capsched.handles.events import Event, event_of
 from capsched.model.application import Allocation
 from capsched.model.cluster import Cluster, Happening
@@ -26,7 +26,8 @@ class Subscribers:
         self._undelivered: deque[Happening] = deque()
         self._delivering = False
 
-    def hand_over(self, allocations: list[Allocation]) -> list[Container]:
+    def hand_over(self, allocations: list[Allocation]) -> list[Any]:
+        """Their `Container`s."""
         self.deliver()
         return [Container(allocation) for allocation in allocations]
 

@@ -9,7 +9,7 @@ from typing import Final, cast, final
 from capsched.model.history import RecentRuns
 from capsched.model.labels import ANY_NODE, matches, within
 from capsched.model.node import Node, NodeSet, Occupant, Partition
-from capsched.model.ranking import Ranked
+from capsched.model.ranking import Group, Ranked
 from capsched.model.shape import Shape
 from capsched.model.state import State
 from capsched.model.timers import Timer
@@ -40,6 +40,7 @@ class AppUsage(State):
     """One application's totals in one partition."""
 
     __slots__ = (
+        "group",
         "is_blank",
         "kind",
         "lent_for",
@@ -57,7 +58,8 @@ class AppUsage(State):
         self.pending = Vector()
         self.wanted = 0  # containers
         self.reserved = Vector()
-        self.kind: object = None  # under which it stands in line
+        self.kind: object = None
+        self.group: Group[App] | None = None  # of that kind, in which it stands in line
         self.requested = False  # ever, by this attempt; headroom is summed over these
         self.skipped_in = 0  # the epoch of the last offer that had nothing for it
         self.lent_for = 0.0  # and what that offer said
@@ -194,12 +196,6 @@ class App(Ranked):
         if am is None:
             return ask.shape, missing, where
         return ask.shape, missing, where, am, ask.partition, ask.count
-
-    def first_shape(self) -> Shape | None:
-        """The size for which all of its kind need room first; None if they may not be alike."""
-        return (
-            None if self.awaits_am or not self.asks or self.kind() is None else self.asks[0].shape
-        )
 
     def total_used(self) -> Vector:
         total = Vector()

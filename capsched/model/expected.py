@@ -26,6 +26,8 @@ def expected_run_time(ask: Ask, history: History) -> float:
     if ask.has_estimate():
         is_known = history.overrides_estimates and app.user_runs.mean > 0.0
         return min(app.user_runs.mean, ask.estimate) if is_known else ask.estimate
+    if history.is_empty:
+        return DEFAULT_RUN_TIME
     if app.user_runs.mean > 0.0:
         return app.user_runs.mean
     return app.queue.runs.mean if app.queue.runs.mean > 0.0 else DEFAULT_RUN_TIME

@@ -36,6 +36,7 @@ class History(State):
 
     def __init__(self) -> None:
         self.overrides_estimates = False  # expected-run-time: history
+        self.is_empty = True
         self._by_user: dict[str, RecentRuns] = {}
 
     def of_user(self, name: str) -> RecentRuns:

@@ -7,7 +7,7 @@ from typing import final
 
 from capsched.model.application import ACTIVE, App
 from capsched.model.cluster import Cluster
-from capsched.model.ranking import Ranking
+from capsched.model.ranking import Group, Ranking
 from capsched.model.state import State
 from capsched.model.timers import Timer
 from capsched.queues.ordering import OrderingPolicy
@@ -38,14 +38,11 @@ class ActiveApplications(State):
         self._set_asking_everywhere(app, True)
 
     def remove(self, app: App) -> None:
-        self._unrank(app)
+        self.everyone.remove(app)
+        self._set_asking_everywhere(app, False)
         if app.needs_ranking:
             app.needs_ranking = False
             del self._outdated[app]
-
-    def _unrank(self, app: App) -> None:
-        self.everyone.remove(app)
-        self._set_asking_everywhere(app, False)
 
     def rerank(self, app: App) -> None:
         self.remove(app)
@@ -61,9 +58,10 @@ class ActiveApplications(State):
         app_usage = app.usages[partition_index]
         if asking:
             app_usage.kind = app.kind()
-            user_usage.enter(app, app_usage.kind)
+            app_usage.group = user_usage.enter(app, app_usage.kind)
         else:
             user_usage.leave(app, app_usage.kind)
+            app_usage.group = None
         if self.policy.promote_after != math.inf:
             self._await_promotion(app, asking)
 
@@ -109,12 +107,23 @@ class ActiveApplications(State):
         while self.policy.follows_use and self._outdated:
             app = self._outdated.popitem()[0]
             app.needs_ranking = False
-            self._unrank(app)
+            usages, groups = app.usages, self._groups_of(app)
+            self.everyone.remove(app)
+            for group in groups:
+                group.remove(app)
             app.ranked_use = app.ranked_demand = 0
-            for app_usage in app.usages:
+            for app_usage in usages:
                 app.ranked_use += app_usage.used.memory
                 app.ranked_demand += app_usage.used.memory + app_usage.pending.memory
-            self.add(app)
+            self.policy.rank(app)
+            self.everyone.add(app)
+            for group in groups:
+                group.add(app)
+            if groups and self.policy.promote_after != math.inf:
+                self._await_promotion(app, True)
+
+    def _groups_of(self, app: App) -> list[Group[App]]:
+        return [usage.group for usage in app.usages if usage.group is not None]
 
 
 @final

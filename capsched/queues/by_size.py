@@ -21,7 +21,7 @@ class GroupsBySize(State):
     """A size is indexed by the room that it would leave of everything."""
 
     def __init__(self, calculator: Calculator) -> None:
-        self.groups: dict[object, dict[Group[App], None]] = {}  # by `App.first_shape`
+        self.groups: dict[object, dict[Group[App], None]] = {}  # None: AMs, and the unlike
         self._index = RoomIndex(calculator)
         self._shapes: list[Shape] = []
         self._slots: dict[object, int] = {}

@@ -7,7 +7,7 @@ from typing import Final, cast, final
 
 from capsched.config.inheritance import Inherited
 from capsched.config.schema import QueueConfig, SchedulerConfig
-from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING, Allocation, App, Ask
+from capsched.model.application import ACTIVE, NOT_RUNNABLE, PENDING, App, Ask
 from capsched.model.assignment import SKIPPED, Assignment, Offer, Skip
 from capsched.model.cluster import Cluster
 from capsched.model.java import float32
@@ -49,6 +49,7 @@ class LeafQueue(Queue):
         self.active = ActiveApplications(cluster)
         self.available = ZERO  # what it could have had when it was last offered room
         self.placement: str | None = None
+        self.reranks = False  # as use changes
         self._is_asleep = False
         self._maximum = ZERO  # of the default partition, rounded down
         self._rotates_ties = False
@@ -99,6 +100,7 @@ class LeafQueue(Queue):
 
     def set_ordering_policies(self, active: OrderingPolicy, pending: OrderingPolicy) -> None:
         self.active.set_policy(active)
+        self.reranks = active.follows_use or self.past_use is not None
         self.pending_policy = pending
         for app in self.am_limits.applications():
             self.reorder(app)
@@ -333,22 +335,6 @@ class LeafQueue(Queue):
             if queue.parent is not None and queue.parent.past_use is not None:
                 queue.parent.past_use.set_in_use(queue.name, queue.total_used())
 
-    def classify(self, user: User, container: Allocation, sign: int) -> None:
-        """Keep the totals that tell apart reserved containers, lasting AMs and tasks."""
-        own, size = user.usages[container.node.partition.index], container.size
-        if not container.running:
-            user.reserved_containers += sign
-            own.reserved.add_times(size, sign)
-            for level in own.leaf_usage.path():
-                level.reserved.add_times(size, sign)
-        elif container.is_lasting:
-            own.ams.add_times(size, sign)
-            for level in own.leaf_usage.path():
-                level.ams.add_times(size, sign)
-        else:
-            own.leaf_usage.tasks += sign
-            own.leaf_usage.passed_over = 0
-
     # Limits
 
     def compute_user_limit(self, user: User, partition: Partition) -> Vector:
@@ -389,11 +375,11 @@ class LeafQueue(Queue):
         if offer.epoch != 0 and own.skipped_in == offer.epoch:
             return SKIPPED
         self.refresh()
-        if self.active.policy.follows_use or self.past_use is not None:
+        if self.reranks:
             self.rank_applications()
         own_limit, calculator = self.limit_under(own, limit, offer), offer.calculator
         stop_at = self._first_at_queue_limit(own, own_limit, offer)
-        if stop_at is self.active.everyone.items[0]:
+        if stop_at is not None and stop_at is self.active.everyone.items[0]:
             return SKIPPED
         self.available = calculator.lesser(self.cluster.total, self._maximum, limit)
         assignment = self._assign_in_turn(own, own_limit.minus(own.used), stop_at, offer)

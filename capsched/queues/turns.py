@@ -12,7 +12,6 @@ from capsched.model.assignment import Offer
 from capsched.model.expected import expected_run_time
 from capsched.model.ranking import Ranking
 from capsched.queues.queue import LeafUsage
-from capsched.queues.users import user_of
 
 _PATIENCE: Final = 8  # turns in vain behind a reservation, after which sizes are looked up
 _SLACK: Final = 1e-6  # seconds, for the rounding of `now + run time`
@@ -118,8 +117,9 @@ class Turns:
         return sorted(apps.items, key=self._run_time)[::-1]
 
     def _group_of(self, app: App) -> Ranking[App]:
-        index = self._usage.partition.index
-        return user_of(app).usages[index].groups[app.usages[index].kind].members
+        group = app.usages[self._usage.partition.index].group
+        assert group is not None
+        return group.members
 
     def _run_time(self, app: App) -> float:
         asks = app.task_asks()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import cast, final
 
-from capsched.model.application import App
+from capsched.model.application import Allocation, App
 from capsched.model.cluster import Cluster
 from capsched.model.java import float32, in_hash_order
 from capsched.model.node import Partition
@@ -71,13 +71,14 @@ class UserUsage(Ranked):
             self.user.manager.unlimited or leaf.calculator.covers(self.cap(), leaf.partition.total)
         )
 
-    def enter(self, app: App, kind: object) -> None:
+    def enter(self, app: App, kind: object) -> Group[App]:
         group = self.groups.get(kind)
         if group is None:
             group = self.groups[kind] = Group(self.leaf_usage.asking, self.parked)
-            group.label = app.first_shape()
+            group.label = None if kind is None or app.awaits_am else app.asks[0].shape
             self.leaf_usage.by_size.add(group)
         group.add(app)
+        return group
 
     def leave(self, app: App, kind: object) -> None:
         group = self.groups[kind]
@@ -91,6 +92,7 @@ class UserUsage(Ranked):
             return
         self.load, self.parked = share, True
         self.user.parked_in += 1
+        self.user.manager.parked += 1
         self.shared.parked.add(self)
         for group in self.groups.values():
             group.park()
@@ -99,6 +101,7 @@ class UserUsage(Ranked):
         if self.parked:
             self.parked = False
             self.user.parked_in -= 1
+            self.user.manager.parked -= 1
             self.shared.parked.remove(self)
             for group in self.groups.values():
                 group.unpark()
@@ -119,6 +122,22 @@ class User(State):
         self.pending_applications = 0
         self.active_applications = 0
         self.reserved_containers = 0
+
+    def classify(self, container: Allocation, sign: int) -> None:
+        """Keep the totals that tell apart reserved containers, lasting AMs and tasks."""
+        own, size = self.usages[container.node.partition.index], container.size
+        if not container.running:
+            self.reserved_containers += sign
+            own.reserved.add_times(size, sign)
+            for level in own.leaf_usage.path():
+                level.reserved.add_times(size, sign)
+        elif container.is_lasting:
+            own.ams.add_times(size, sign)
+            for level in own.leaf_usage.path():
+                level.ams.add_times(size, sign)
+        else:
+            own.leaf_usage.tasks += sign
+            own.leaf_usage.passed_over = 0
 
     def only_waits(self) -> bool:
         return self.pending_applications > 0 and self.active_applications == 0
@@ -146,6 +165,8 @@ class UsersManager(State):
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._calculator = cluster.calculator
+        self.shared: tuple[SharedUse, ...] = ()  # by partition
+        self.parked = 0  # users, once for each partition
         self.version = 0
         self.active_weight = 0.0
         self.only_waiting = 0
@@ -156,7 +177,6 @@ class UsersManager(State):
         self.factor = 1.0
         self.weights: dict[str, float] = {}
 
-        self.shared: tuple[SharedUse, ...] = ()  # by partition
         self.by_name: dict[str, User] = {}
         self._in_hash_order: list[User] | None = None
         self.asking: dict[str, set[int]] = {}  # the applications that make each user active
@@ -400,8 +420,8 @@ class UsersManager(State):
 
     def unpark(self, usage: LeafUsage, limit: Vector, everyone: bool) -> None:
         """Bring back the users whom the limit has caught up with."""
-        parked = self._shared(usage).parked.items
-        if parked:
+        if self.parked > 0:
+            parked = self._shared(usage).parked.items
             reach = self._calculator.dominant_share(self._cluster.total, limit)
             while parked and (everyone or parked[0].load <= reach):
                 parked[0].unpark()

@@ -12,9 +12,11 @@ from tests.verdicts import breaches, caught
 
 CASES = 600
 # Many claims at once, in trees that tempt the scheduler to go on for ever
-RESTLESS = [1047, 3557, 4008, 5838, 1667, 28647, 29508]
-# Elastic gangs whose members may go only in some orders, or not at all; an AM that can be spared
-RARE = [649, 1954, 2754, 9475, 9776, 24664]
+RESTLESS = [1047, 3557, 4008, 5838]
+# Elastic gangs whose members may go only in some orders, or not at all
+RARE = [649, 1954, 2754, 9475, 9776]
+# Users who could claim room back and forth, and a gang that can spare an AM
+ONCE_BROKEN = [24664, 28647, 29508]
 # Tried first with each planted fault, since those of priority seldom show
 TELLING = [74, 320, 474]
 FAULTS = [
@@ -39,7 +41,7 @@ FAULTS = [
 
 @pytest.fixture(scope="module")
 def verdicts():
-    return {seed: judges.judge(seed) for seed in range(CASES)}
+    return {seed: judges.judge(seed) for seed in [*range(CASES), *ONCE_BROKEN]}
 
 
 @pytest.mark.parametrize("promise", judges.PROMISES)
