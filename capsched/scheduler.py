@@ -268,7 +268,7 @@ class CapacityScheduler:
             bool(is_am),
             None if request is None else request._ask,
         )
-        return self._subscribers.hand_over([allocation])[0]
+        return cast(Container, self._subscribers.hand_over([allocation])[0])
 
     def release(self, container: Container, *, done: bool = True) -> None:
         """Give back a container. A gang's member that is not `done` has to be replaced."""

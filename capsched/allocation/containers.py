@@ -7,7 +7,7 @@ given nodes; and if either fails, the first in its leaf's line reserves. Nothing
 from __future__ import annotations
 
 import math
-from typing import cast
+from typing import Final, cast
 
 from capsched.allocation import prospects
 from capsched.allocation.candidate import Candidate, right_of
@@ -25,6 +25,8 @@ from capsched.model.vector import ZERO, Vector
 from capsched.queues import limits
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.users import user_usage_of
+
+_MOST_NODES_SUMMED: Final = 32  # of a reservation; beyond that each size asks for itself
 
 
 class ContainerAllocator(Offer):
@@ -88,6 +90,20 @@ class ContainerAllocator(Offer):
     def is_kept_for(self, app: App) -> bool:
         return app.has_reservation and not self.borrowing and self._reservation_of(app) is not None
 
+    def lending(self, first: App) -> tuple[Vector, float]:
+        reservations, reservation = self.ledger.reservations, self._reservation_of(first)
+        if reservation is None:
+            return self.partition.most_free(), math.inf
+        if reservation.lends and reservation.start > self.cluster.now:
+            self.changes_at = min(self.changes_at, reservation.start)
+        lent_for = reservations.horizon(reservation) - self.cluster.now
+        if len(reservations.all) > 1 or len(reservation.nodes) > _MOST_NODES_SUMMED:
+            return self.partition.most_free(), lent_for
+        beside = self.partition.all.most(OPEN)
+        for node, kept in reservation.nodes.items():
+            beside = beside.greatest(node.free.minus(kept.short()))
+        return beside, lent_for
+
     def lends_for(self, first: App, size: Vector) -> float:
         partition, reservation = self.partition, self._reservation_of(first)
         if reservation is None or partition.all.next_with_room(OPEN, size, 0) is not None:
@@ -99,8 +115,6 @@ class ContainerAllocator(Offer):
                 return math.inf
             longest = self.ledger.reservations.horizon(reservation) - self.cluster.now
             node = partition.all.next_with_room(KEPT, size, node.slot + 1)
-        if longest != -math.inf and reservation.start > self.cluster.now:
-            self.changes_at = min(self.changes_at, reservation.start)
         return longest
 
     # Starting

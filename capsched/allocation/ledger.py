@@ -234,6 +234,7 @@ class Ledger(State):
     def _follow_domain(self, app: App, topology: Topology, domain: str | None) -> None:
         """One that insists stays where its first task went, until none is left."""
         is_bound = topology.insists and topology.domain is not None and app.running > 0
+        topology.is_scattered = topology.is_scattered or (is_bound and domain != topology.domain)
         if domain != topology.domain and not is_bound:
             topology.domain = domain
             if topology.insists and domain is not None:
@@ -243,6 +244,15 @@ class Ledger(State):
             for ask in app.task_asks():
                 ask.refresh_node_sets()
             leaf_of(app).active.regroup(app)
+
+    def _follow_oldest_task(self, app: App, topology: Topology) -> None:
+        domains = [
+            each.node.labels.get(topology.label) for each in app.containers if not each.is_am
+        ]
+        known = [domain for domain in domains if domain is not None]
+        if known and topology.domain not in known:
+            topology.domain = None
+            self._follow_domain(app, topology, known[0])
 
     def _count(self, container: Allocation, sign: int) -> None:
         app, node, size = container.app, container.node, container.size
@@ -287,7 +297,10 @@ class Ledger(State):
         if container.is_am:
             leaf_of(app).active.regroup(app)
         elif app.topology is not None and app.running == 0:
+            app.topology.is_scattered = False
             self._follow_domain(app, app.topology, None)
+        elif app.topology is not None and app.topology.is_scattered:
+            self._follow_oldest_task(app, app.topology)
         if app.min_member > 0:
             self.demand_changed(app)
 

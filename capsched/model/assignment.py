@@ -96,6 +96,10 @@ class Offer(State):
         """Whether it has its leaf's reservation, so that those behind it can only backfill."""
         return False
 
+    def lending(self, first: App) -> tuple[Vector, float]:
+        """The most that any node has beside what is kept for `first`, and for how long it lends."""
+        raise NotImplementedError
+
     def lends_for(self, first: App, size: Vector) -> float:
         """At most how long a container that comes behind `first` may run."""
-        return math.inf
+        raise NotImplementedError

@@ -27,6 +27,7 @@ class GroupsBySize(State):
         self._slots: dict[object, int] = {}
         self._vacant: list[int] = []
         self._unindexed: dict[Shape, None] = {}
+        self._shortest: dict[object, float] = {}
 
     def add(self, group: Group[App]) -> None:
         shape = group.label
@@ -46,6 +47,17 @@ class GroupsBySize(State):
                 self._index.update(self._vacant[-1], ZERO)
             elif isinstance(shape, Shape):
                 del self._unindexed[shape]
+
+    def changed(self, group: Group[App]) -> None:
+        if self._shortest:
+            self._shortest.pop(group.label, None)
+
+    def shortest_estimate(self, shape: Shape) -> float:
+        """Among those who need that size; 0 if one of them gave none."""
+        if shape not in self._shortest:
+            asks = [app.asks[0] for group in self.groups[shape] for app in group.members.items]
+            self._shortest[shape] = min([a.estimate if a.has_estimate() else 0.0 for a in asks])
+        return self._shortest[shape]
 
     def within(self, room: Vector) -> list[Shape]:
         """All that fit in `room`, and perhaps a few more."""

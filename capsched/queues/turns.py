@@ -11,6 +11,7 @@ from capsched.model.application import App
 from capsched.model.assignment import Offer
 from capsched.model.expected import expected_run_time
 from capsched.model.ranking import Ranking
+from capsched.model.shape import Shape
 from capsched.queues.queue import LeafUsage
 
 _PATIENCE: Final = 8  # turns in vain behind a reservation, after which sizes are looked up
@@ -94,14 +95,25 @@ class Turns:
         """From each group whose size has room, the one that has the best right to it."""
         found: Ranking[App] = Ranking()
         by_size, partition = self._usage.by_size, self._usage.partition
-        for shape in [None, *by_size.within(partition.most_free())]:
-            within = math.inf if shape is None else self._offer.lends_for(first, shape.size)
-            if within > 0.0 and shape in by_size.groups:
-                for group in by_size.groups[shape]:
-                    app = None if group.parked else self._next_in(group.members, after, within)
-                    if app is not None:
-                        self._choose(app, group.members, found)
+        beside, lent_for = self._offer.lending(first)
+        goes_by_estimates = not self._usage.queue.cluster.history.overrides_estimates
+        self._choose_among(None, after, math.inf, found)
+        for shape in by_size.within(partition.most_free()):
+            if partition.calculator.covers(beside, shape.size):
+                self._choose_among(shape, after, self._offer.lends_for(first, shape.size), found)
+            elif not goes_by_estimates or by_size.shortest_estimate(shape) <= lent_for + _SLACK:
+                self._choose_among(shape, after, lent_for, found)
         return found
+
+    def _choose_among(
+        self, shape: Shape | None, after: App, within: float, found: Ranking[App]
+    ) -> None:
+        groups = self._usage.by_size.groups
+        if within > 0.0 and shape in groups:
+            for group in groups[shape]:
+                app = None if group.parked else self._next_in(group.members, after, within)
+                if app is not None:
+                    self._choose(app, group.members, found)
 
     def _choose(self, app: App, group: Ranking[App], found: Ranking[App]) -> None:
         """From `app` on: all if they are not alike, or else one."""
