@@ -18,7 +18,8 @@ from tests.generated.steps import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 WITH_A_REPRIEVE = [332, 577, 634, 871]  # one case in some hundreds has one
-RARE = [1217, 20019, 25222, 25700]  # circling evictions, expiry, decay, a query between partitions
+# Circling evictions, a queue that expires, time that moves a reservation, and scattered tasks
+RARE = [1217, 20019, 25222, 25700, 1008648, 1013113, 1013358]
 
 
 @pytest.fixture(scope="module")

@@ -74,8 +74,8 @@ class Allocator(State):
         request or from waiting for AMs to waiting for tasks. So there are finitely many of those.
         """
         cluster, ledger = self._cluster, self._ledger
-        may_reorder = cluster.remembers_use and self._settled_time != cluster.now
-        if self._settled_at == cluster.version and not (may_reorder and self._reservations.all):
+        has_aged = self._settled_time != cluster.now and len(self._reservations.all) > 0
+        if self._settled_at == cluster.version and not has_aged:  # time moves only reservations
             return
         cluster.by_heartbeats, self._changes_at = False, math.inf
         for container in list(ledger.reserved_containers):
