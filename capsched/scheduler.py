@@ -272,7 +272,7 @@ class CapacityScheduler:
 
     def release(self, container: Container, *, done: bool = True) -> None:
         """Give back a container. A gang's member that is not `done` has to be replaced."""
-        self._context.changing().lifecycle.release(self._context.running(container), bool(done))
+        self._context.release(container, done)
         self._subscribers.deliver()
 
     def finish_application(self, application: Application) -> None:
@@ -307,8 +307,7 @@ class CapacityScheduler:
 
     def node_update(self, name: str) -> list[Container]:
         """One YARN heartbeat. Returns the new containers."""
-        context = self._context
-        return self._subscribers.hand_over(context.changing().node_update(context.node(name)))
+        return self._subscribers.hand_over(self._context.node_update(name))
 
     def schedule(self) -> list[Container]:
         """Place all that can be placed now. Returns the new containers, AMs included."""

@@ -48,6 +48,7 @@ class ContainerAllocator(Offer):
         self.must_reserve = False  # even if nothing smaller is asked for
         self.changes_at = math.inf  # when work that a reservation turned away may fare better
         self._selector: NodeSelector | None = None
+        self._lender: Reservation | None = None
 
     def begin_epoch(self) -> None:
         """Room may have grown, so what was learnt of it no longer holds."""
@@ -91,7 +92,8 @@ class ContainerAllocator(Offer):
         return app.has_reservation and not self.borrowing and self._reservation_of(app) is not None
 
     def lending(self, first: App) -> tuple[Vector, float]:
-        reservations, reservation = self.ledger.reservations, self._reservation_of(first)
+        reservations = self.ledger.reservations
+        reservation = self._lender = self._reservation_of(first)
         if reservation is None:
             return self.partition.most_free(), math.inf
         if reservation.lends and reservation.start > self.cluster.now:
@@ -104,8 +106,8 @@ class ContainerAllocator(Offer):
             beside = beside.greatest(node.free.minus(kept.short()))
         return beside, lent_for
 
-    def lends_for(self, first: App, size: Vector) -> float:
-        partition, reservation = self.partition, self._reservation_of(first)
+    def lends_for(self, size: Vector) -> float:
+        partition, reservation = self.partition, self._lender
         if reservation is None or partition.all.next_with_room(OPEN, size, 0) is not None:
             return math.inf
         node, longest = partition.all.next_with_room(KEPT, size, 0), -math.inf

@@ -41,6 +41,13 @@ class Context(State):
             raise InvalidCall("an ordering policy or a node_filter must not change the scheduler")
         return self.engine
 
+    def node_update(self, name: object) -> list[Allocation]:
+        """This and `release` are made for each container, so each is one compiled call."""
+        return self.changing().node_update(self.node(name))
+
+    def release(self, container: object, done: object) -> None:
+        self.changing().lifecycle.release(self.running(container), bool(done))
+
     def consult(self, function: Callable[[Any], object], argument: object) -> object:
         """Ask a caller's function something in the middle of a decision."""
         before, self._consulting = self._consulting, True

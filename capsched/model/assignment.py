@@ -100,6 +100,6 @@ class Offer(State):
         """The most that any node has beside what is kept for `first`, and for how long it lends."""
         raise NotImplementedError
 
-    def lends_for(self, first: App, size: Vector) -> float:
-        """At most how long a container that comes behind `first` may run."""
+    def lends_for(self, size: Vector) -> float:
+        """At most how long a container may run behind the one that `lending` was asked about."""
         raise NotImplementedError

@@ -22,6 +22,8 @@ class GroupsBySize(State):
 
     def __init__(self, calculator: Calculator) -> None:
         self.groups: dict[object, dict[Group[App], None]] = {}  # None: AMs, and the unlike
+        self.hopeful: list[Shape] = []  # all that could still backfill
+        self.hopeful_in = 0  # the epoch of the offer
         self._index = RoomIndex(calculator)
         self._shapes: list[Shape] = []
         self._slots: dict[object, int] = {}
@@ -48,7 +50,9 @@ class GroupsBySize(State):
             elif isinstance(shape, Shape):
                 del self._unindexed[shape]
 
-    def changed(self, group: Group[App]) -> None:
+    def changed(self, group: Group[App], has_grown: bool) -> None:
+        if has_grown:
+            self.hopeful_in = 0
         if self._shortest:
             self._shortest.pop(group.label, None)
 

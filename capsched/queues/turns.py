@@ -95,14 +95,20 @@ class Turns:
         """From each group whose size has room, the one that has the best right to it."""
         found: Ranking[App] = Ranking()
         by_size, partition = self._usage.by_size, self._usage.partition
-        beside, lent_for = self._offer.lending(first)
+        offer, (beside, lent_for) = self._offer, self._offer.lending(first)
+        is_known = offer.epoch != 0 and by_size.hopeful_in == offer.epoch
+        shapes = by_size.hopeful if is_known else by_size.within(partition.most_free())
+        by_size.hopeful, by_size.hopeful_in = [], offer.epoch
         goes_by_estimates = not self._usage.queue.cluster.history.overrides_estimates
         self._choose_among(None, after, math.inf, found)
-        for shape in by_size.within(partition.most_free()):
-            if partition.calculator.covers(beside, shape.size):
-                self._choose_among(shape, after, self._offer.lends_for(first, shape.size), found)
-            elif not goes_by_estimates or by_size.shortest_estimate(shape) <= lent_for + _SLACK:
-                self._choose_among(shape, after, lent_for, found)
+        for shape in shapes:
+            if shape in by_size.groups:
+                shortest = by_size.shortest_estimate(shape) - _SLACK if goes_by_estimates else 0.0
+                if shortest <= lent_for or partition.calculator.covers(beside, shape.size):
+                    within = offer.lends_for(shape.size)
+                    if shortest <= within:
+                        by_size.hopeful.append(shape)
+                        self._choose_among(shape, after, within, found)
         return found
 
     def _choose_among(

@@ -78,13 +78,13 @@ class UserUsage(Ranked):
             group.label = None if kind is None or app.awaits_am else app.asks[0].shape
             self.leaf_usage.by_size.add(group)
         group.add(app)
-        self.leaf_usage.by_size.changed(group)
+        self.leaf_usage.by_size.changed(group, True)
         return group
 
     def leave(self, app: App, kind: object) -> None:
         group = self.groups[kind]
         group.remove(app)
-        self.leaf_usage.by_size.changed(group)
+        self.leaf_usage.by_size.changed(group, False)
         if not group.members.items:
             del self.groups[kind]
             self.leaf_usage.by_size.remove(group)
