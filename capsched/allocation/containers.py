@@ -53,6 +53,7 @@ class ContainerAllocator(Offer):
     def begin_epoch(self) -> None:
         """Room may have grown, so what was learnt of it no longer holds."""
         self.epoch, self._selector = self.cluster.serial(), None
+        self.era = self.ledger.reservations.era() if self.ledger.reservations.all else 0
 
     def selector(self) -> NodeSelector:
         if self._selector is None:

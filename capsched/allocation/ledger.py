@@ -228,14 +228,27 @@ class Ledger(State):
             app.running += 1
             app.waiting_since = cluster.now
             if app.topology is not None:
-                self._follow_domain(app, app.topology, node.labels.get(app.topology.label))
+                self._enter_domain(container, app.topology)
         return container
 
+    def _enter_domain(self, task: Allocation, topology: Topology) -> None:
+        """One that insists stays where its oldest task started. Only recovery can scatter it."""
+        domain = task.node.labels.get(topology.label)
+        if domain is not None:
+            topology.tasks.setdefault(domain, {})[task] = None
+            if not topology.insists or topology.domain is None:
+                self._follow_domain(task.app, topology, domain)
+
+    def _leave_domain(self, task: Allocation, topology: Topology) -> None:
+        for domain in [name for name, tasks in topology.tasks.items() if task in tasks]:
+            del topology.tasks[domain][task]
+            if not topology.tasks[domain]:
+                del topology.tasks[domain]
+        if topology.domain not in topology.tasks:
+            self._follow_domain(task.app, topology, next(iter(topology.tasks), None))
+
     def _follow_domain(self, app: App, topology: Topology, domain: str | None) -> None:
-        """One that insists stays where its first task went, until none is left."""
-        is_bound = topology.insists and topology.domain is not None and app.running > 0
-        topology.is_scattered = topology.is_scattered or (is_bound and domain != topology.domain)
-        if domain != topology.domain and not is_bound:
+        if domain != topology.domain:
             topology.domain = domain
             if topology.insists and domain is not None:
                 self.reservations.leave_other_domains(app, topology.label, domain)
@@ -244,15 +257,6 @@ class Ledger(State):
             for ask in app.task_asks():
                 ask.refresh_node_sets()
             leaf_of(app).active.regroup(app)
-
-    def _follow_oldest_task(self, app: App, topology: Topology) -> None:
-        domains = [
-            each.node.labels.get(topology.label) for each in app.containers if not each.is_am
-        ]
-        known = [domain for domain in domains if domain is not None]
-        if known and topology.domain not in known:
-            topology.domain = None
-            self._follow_domain(app, topology, known[0])
 
     def _count(self, container: Allocation, sign: int) -> None:
         app, node, size = container.app, container.node, container.size
@@ -296,11 +300,8 @@ class Ledger(State):
         self.cluster.record(how, app, container, detail)
         if container.is_am:
             leaf_of(app).active.regroup(app)
-        elif app.topology is not None and app.running == 0:
-            app.topology.is_scattered = False
-            self._follow_domain(app, app.topology, None)
-        elif app.topology is not None and app.topology.is_scattered:
-            self._follow_oldest_task(app, app.topology)
+        elif app.topology is not None:
+            self._leave_domain(container, app.topology)
         if app.min_member > 0:
             self.demand_changed(app)
 

@@ -38,6 +38,9 @@ class Reservations(State):
         self.by_pool: dict[object, list[Kept]] = {}
         self.changes = 0  # rises with whatever could move an expected start
         self.latest_start = -math.inf  # of those that lend; it may be too late
+        self._moves = 0  # of what is kept, or until when
+        self._seen = (0, 0, 0, 0.0)
+        self._era = 1
         self._by_app: dict[App, dict[Reservation, None]] = {}
         self._by_leaf: list[dict[LeafUsage, Reservation]] = [{}, {}]  # by what they wait for
         self.stalled_at = -1.0  # when a task last ended at the instant of its start
@@ -54,6 +57,13 @@ class Reservations(State):
 
     def in_leaf(self, usage: LeafUsage, waits_for: int) -> Reservation | None:
         return self._by_leaf[waits_for].get(usage)
+
+    def era(self) -> int:
+        """While it stays the same, what can be had beside the reservations only shrinks."""
+        seen = (self.changes, self._moves, self.cluster.changes, self.cluster.now)
+        if seen != self._seen:
+            self._seen, self._era = seen, self._era + 1
+        return self._era
 
     def doubt(self, reservation: Reservation) -> float:
         """Half the time that it is overdue. If tasks end and the clock does not move, no end."""
@@ -157,6 +167,7 @@ class Reservations(State):
             self.drop(reservation)
 
     def _shrink(self, reservation: Reservation, used: Node | None) -> None:
+        self._moves += 1
         ask, count = reservation.members[0]
         reservation.members, reservation.placement = [(ask, count - 1)], []
         if not reservation.nodes:
@@ -174,6 +185,7 @@ class Reservations(State):
 
     def place(self, reservation: Reservation, plan: Plan | None) -> None:
         """Keep what the plan needs, in place of what was kept before."""
+        self._moves += 1
         before = reservation.nodes
         for node, kept in before.items():
             self._unlist(node, kept)
@@ -211,6 +223,7 @@ class Reservations(State):
 
     def expect(self, reservation: Reservation, start: float) -> None:
         """History only guesses, so it is not overdue while the tasks' own estimates hold."""
+        self._moves += 1
         due = start
         if start < reservation.due and self.cluster.history.overrides_estimates:
             for task in reservation.awaited:

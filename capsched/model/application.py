@@ -73,7 +73,7 @@ class Topology(State):
         self.label = label
         self.insists = insists
         self.domain: str | None = None  # of its latest task, while any runs
-        self.is_scattered = False  # tasks were recovered in several domains
+        self.tasks: dict[str, dict[Allocation, None]] = {}  # by the domain where they started
 
 
 @final

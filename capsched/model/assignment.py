@@ -87,6 +87,7 @@ class Offer(State):
         self.calculator = calculator  # how the limits that parents hand down are compared
         self.continue_looking = False  # whether a reserved container may be traded for room
         self.epoch = 0  # if not 0, room only shrinks while it stays the same, so a skip stands
+        self.era = 0  # the same for room alone, which outlasts an offer
 
     def assign(self, app: App, headroom: Vector, excess: Vector) -> Assignment:
         """`excess` is how much the application must unreserve to be within its user's limit."""

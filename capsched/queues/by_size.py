@@ -23,7 +23,7 @@ class GroupsBySize(State):
     def __init__(self, calculator: Calculator) -> None:
         self.groups: dict[object, dict[Group[App], None]] = {}  # None: AMs, and the unlike
         self.hopeful: list[Shape] = []  # all that could still backfill
-        self.hopeful_in = 0  # the epoch of the offer
+        self.hopeful_in = 0  # the era of the offer
         self._index = RoomIndex(calculator)
         self._shapes: list[Shape] = []
         self._slots: dict[object, int] = {}

@@ -96,9 +96,9 @@ class Turns:
         found: Ranking[App] = Ranking()
         by_size, partition = self._usage.by_size, self._usage.partition
         offer, (beside, lent_for) = self._offer, self._offer.lending(first)
-        is_known = offer.epoch != 0 and by_size.hopeful_in == offer.epoch
+        is_known = offer.era != 0 and by_size.hopeful_in == offer.era
         shapes = by_size.hopeful if is_known else by_size.within(partition.most_free())
-        by_size.hopeful, by_size.hopeful_in = [], offer.epoch
+        by_size.hopeful, by_size.hopeful_in = [], offer.era
         goes_by_estimates = not self._usage.queue.cluster.history.overrides_estimates
         self._choose_among(None, after, math.inf, found)
         for shape in shapes:
