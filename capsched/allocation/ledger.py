@@ -74,6 +74,8 @@ class Ledger(State):
 
     def set_count(self, ask: Ask, count: int) -> None:
         """Ask for `count` more containers than have been granted."""
+        if count == 0:
+            ask.seniority = 0
         self._set_count(ask, count)
         self.demand_changed(ask.app)
 
@@ -164,6 +166,7 @@ class Ledger(State):
             nodes = ask.nodes if ask.selector or app.topology is not None else node.partition.all
             if nodes.partition is node.partition:
                 nodes.cursor = nodes.after(node)
+            ask.seniority = 0
             use_up_place(ask, node, start.locality)
             self._set_count(ask, ask.count - 1)
             if start.instead_of is not None:

@@ -91,6 +91,7 @@ class Reservation(Standing):
         self.is_overtaken = False  # by a better right, so that its pools may not have enough
         self.first_overtaken = math.inf  # when
         self.reviewed_at = -1
+        self.made = 0  # as containers are numbered
         self.older_tasks = self.usage.tasks
 
 

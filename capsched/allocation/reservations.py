@@ -89,7 +89,10 @@ class Reservations(State):
             if later is not None:
                 self.drop(later)
             self._by_leaf[waits_for][reservation.usage] = reservation
-        reservation.number = self.cluster.serial()
+        reservation.number = reservation.made = self.cluster.serial()
+        if waits_for != VICTIMS:  # it keeps its place when what it waits for changes
+            reservation.number = reservation.ask.seniority or reservation.made
+            reservation.ask.seniority = reservation.number
         self.all[reservation] = None
         self._by_app.setdefault(app, {})[reservation] = None
         app.has_reservation = True
@@ -306,7 +309,7 @@ class Reservations(State):
         usage = user_usage_of(container.app, container.node.partition).leaf_usage
         for by_leaf in self._by_leaf:
             first = by_leaf.get(usage)
-            if first is not None and not container.is_lasting and container.number < first.number:
+            if first is not None and not container.is_lasting and container.number < first.made:
                 first.older_tasks -= 1
                 if first.older_tasks <= 0:
                     first.right = min(first.right, OVERDUE)

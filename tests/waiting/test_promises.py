@@ -9,8 +9,8 @@ from tests.waiting import faults, judges
 from tests.waiting.sites import ORDERINGS
 
 CASES = 400
-# An AM beside its domain; AMs that claim past a gang; a deserved gang behind a borrower
-RARE = [4821, 21719, 25107]
+# An AM beside its domain, and three ways to starve beside AMs
+RARE = [4821, 21719, 25107, 3001278]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),
