@@ -23,14 +23,20 @@ _PATIENCE: Final = 16  # after a packing fails, one part in this many more must 
 
 @final
 class _Future(SupposedUse):
-    """Use at a later moment, when the reservations ahead have taken what they need."""
+    """Use at a later moment, when the reservations ahead have taken what they need.
+
+    Those that wait for AMs count only against an application that would bring one more.
+    """
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__()
         self._candidate = candidate
 
     def kept(self, pool: object) -> Vector:
-        return self._candidate.needed(pool, False)
+        candidate = self._candidate
+        needed = candidate.needed(pool, False)
+        by_ams = candidate.needed(pool, True) if candidate.app.awaits_am else ZERO
+        return needed if by_ams is ZERO else needed.plus(by_ams)
 
     def room(self, node: Node) -> Vector:
         room = super().room(node)
