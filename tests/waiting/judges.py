@@ -106,11 +106,16 @@ def broken_limits(replay: Replay) -> Iterator[str]:
 
 
 def unfinished(replay: Replay) -> Iterator[str]:
+    """Labels that change under running AMs can leave those in the way of their own tasks."""
+    is_stranded = any(
+        each.am_runs and each.job.selector and each.started < replay.relabelled
+        for each in replay.live.values()
+    )
     for progress in replay.progress.values():
         job = progress.job
         if job.hopeless and progress.started is not None:
             yield f"{job.name} can never fit, and got a container"
-        if not job.hopeless and job.name in replay.live:
+        if not job.hopeless and job.name in replay.live and not is_stranded:
             yield f"nothing more happens, and {job.name} is left: {progress.app.reason}"
 
 

@@ -66,6 +66,7 @@ class Replay:
         self._ends: list[tuple] = []
         self.where = whereabouts(site, layout.places)
         self.objections: list[tuple[str, str]] = []  # to where tasks started
+        self.relabelled = -math.inf  # when
         self._changes, self._changes_at = layout.changes, layout.changes_at
         for node in site.nodes:
             place = layout.places.get(node.name, {})
@@ -125,7 +126,7 @@ class Replay:
         where.started(job.name, container.id, node, job.together)
 
     def _relabel(self) -> None:
-        self._changes_at = math.inf
+        self._changes_at, self.relabelled = math.inf, self.now
         self.where.labels |= self._changes
         for node, labels in self._changes.items():
             self.scheduler.set_node_labels(node, labels)

@@ -9,8 +9,8 @@ from tests.waiting import faults, judges
 from tests.waiting.sites import ORDERINGS
 
 CASES = 400
-# An AM beside its domain, and three ways to starve beside AMs
-RARE = [4821, 21719, 25107, 3001278]
+# An AM beside its domain, and four ways to wait too long beside AMs
+RARE = [4821, 21719, 25107, 3001278, 3010785]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),
