@@ -214,8 +214,6 @@ class LeafQueue(Queue):
             self.activate_applications()
 
     def activate_applications(self) -> None:
-        if self._is_asleep:
-            self.wake()
         self.am_limits.update_limits(self.available)
         if self.am_limits.count:
             for app in self.am_limits.admit(self.active.everyone.items, self.cluster.by_heartbeats):
@@ -241,6 +239,7 @@ class LeafQueue(Queue):
             self.am_limits.remove(app, am)
             self._count(user, -1, -1, 0)
         app.stage = NOT_RUNNABLE
+        self.wake()
         self.activate_applications()
         if self.runnable_applications == 0:
             self._weigh_as_idle()

@@ -169,6 +169,7 @@ class QueueTree(State):
         self.cluster.changes += 1
         parent.spared = self.cluster.total
         for queue in parent.walk():
+            queue.wake()  # its share may have changed
             queue.update_cluster_resource()
         self._recount_guarantees()
 
