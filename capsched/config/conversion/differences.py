@@ -119,7 +119,9 @@ def _changed(
     before: QueueConfig | SchedulerConfig, after: QueueConfig | SchedulerConfig
 ) -> list[str]:
     names = (each.name for each in fields(type(before)) if each.eq and each.name not in _RESTATED)
-    changed = (name for name in names if getattr(before, name) != getattr(after, name))
+    changed = [name for name in names if getattr(before, name) != getattr(after, name)]
+    if before.placement is None and "placement" in changed:  # it asked for no policy
+        changed.remove("placement")
     return [_FEATURE_OF.get(name, name.replace("_", " ")) for name in changed]
 
 
