@@ -123,14 +123,14 @@ def explain(
 def _in_simulation(
     config: SchedulerConfig, work: Workload, replay: Replay, name: str | None, whole: bool
 ) -> _Findings:
-    submission = None if name is None else _submission(work, name, replay.until)
+    submission = None if name is None else _submission(work, name, work.until)
     simulation = Simulation(config, work)
     replay.run(simulation)
     warnings = all_warnings(simulation)
     stuck = [record for record in simulation.records() if _reason_code(simulation, record)]
     if submission is not None:
         record = _record(simulation, submission)
-        if record.refusal or (replay.until is None and record not in stuck):
+        if record.refusal or (work.until is None and record not in stuck):
             simulation = _at_first_wait(Simulation(config, work), submission)
         stuck = [_record(simulation, submission)]
 
@@ -139,7 +139,7 @@ def _in_simulation(
         if application := simulation.application(name):
             return scheduler.explain(application, whole=whole)
         if record.refusal is None:
-            never = " without ever waiting" if replay.until is None else ""
+            never = " without ever waiting" if work.until is None else ""
             return Explanation(f"{name} has ended{never}.")
         engine = scheduler._engine  # a refusal leaves no handle to ask about
         return explain_refusal(engine, _newcomer(record.submission), record.refusal, whole=whole)

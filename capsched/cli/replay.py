@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from typing import Any, Final
 
 import click
-from attrs import fields_dict, frozen
+from attrs import evolve, fields_dict, frozen
 
 from capsched import InputError, InvalidCall, Problem, SchedulerConfig, load_config
 from capsched.cli.options import nodes_option, parsed_with
 from capsched.cli.output import print_problems
 from capsched.cli.progress import run_with_progress
+from capsched.config.files import refusal
+from capsched.model.errors import Source
 from capsched.simulation import Column, Simulation, Workload, load_nodes, load_workload
+from capsched.simulation.periods import between, seconds_into, with_load
 from capsched.simulation.readers.columns import parse_columns
+from capsched.simulation.readers.files import name_of
 from capsched.simulation.readers.formats import FORMATS
 from capsched.simulation.results import all_warnings
-from capsched.simulation.times import parse_time
+from capsched.simulation.times import Moment, parse_moment
 
 
 @frozen
 class Replay:
     nodes: str | None
-    until: float | None
+    start: Moment | None
+    end: Moment | None
+    load_factor: float | None
     file_format: str | None
     columns: Mapping[str, Column]
     renames: Mapping[str, str]
@@ -56,14 +63,24 @@ class Replay:
             raise InputError([*problems, *error.problems]) from None
         if problems:
             raise InputError(problems)
-        return configs, work.with_queues(self.renames)
+        try:
+            return configs, self._period_of(work.with_queues(self.renames))
+        except InvalidCall as error:
+            raise refusal("bad-period", str(error), Source(name_of(workload))) from None
+
+    def _period_of(self, work: Workload) -> Workload:
+        if self.end is not None:
+            work = evolve(work, until=seconds_into(work, self.end))
+        if self.start is not None or (work.until or 0) < 0:
+            work = between(work, max(0, seconds_into(work, self.start or 0)))
+        return with_load(work, self.load_factor or 1)
 
     def run(self, *simulations: Simulation) -> None:
         """One after the other. Each warning is printed as soon as it can be, and once."""
         known = dict.fromkeys(all_warnings(*simulations))
         print_problems("warning", known)
         for simulation in simulations:
-            run_with_progress(simulation, self.until)
+            run_with_progress(simulation, simulation.workload.until)
         print_problems(
             "warning", [each for each in all_warnings(*simulations) if each not in known]
         )
@@ -87,13 +104,35 @@ def _parse_renames(options: Iterable[str]) -> dict[str, str]:
     return renames
 
 
+def _checked_load(load: float) -> float:
+    if not 0 < load < math.inf:
+        raise InvalidCall("must be a number above 0, such as 1.3")
+    return load
+
+
 _OPTIONS: Final = (
     nodes_option,
     click.option(
-        "--until",
+        "--from",
+        "start",
         metavar="TIME",
-        callback=parsed_with(parse_time),
-        help="Stop at this time, such as 90 (seconds), 5m or 1h30m.",
+        callback=parsed_with(parse_moment),
+        help="Start at this time or date of WORKLOAD, with what was then left of earlier work.",
+    ),
+    click.option(
+        "--until",
+        "end",
+        metavar="TIME",
+        callback=parsed_with(parse_moment),
+        help="Stop at this time, such as 90 (seconds) or 1h30m, or date, such as 2025-01-31T09:00.",
+    ),
+    click.option(
+        "--load",
+        "load_factor",
+        metavar="FACTOR",
+        type=float,
+        callback=parsed_with(_checked_load),
+        help="Let the same work arrive this many times as fast, as in 1.3.",
     ),
     click.option(
         "--format",

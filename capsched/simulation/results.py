@@ -31,6 +31,7 @@ def result(simulation: Simulation) -> Document:
     workload = simulation.workload
     return {
         "time": rounded(simulation.now),
+        "epoch": workload.epoch and workload.epoch.isoformat(),
         "queues": queues(""),
         "partitions": {name: {"queues": queues(name)} for name in scheduler.partitions if name},
         "applications": {
@@ -111,6 +112,7 @@ def _application(simulation: Simulation, record: Record) -> Document:
         "reason": {"code": reason.code, "message": reason.message} if reason else None,
         "wait": rounded(record.wait(simulation.now)),
         "task_wait": rounded(record.task_wait(simulation.now)),
+        "turnaround": rounded(record.turnaround),
         "expected_start": rounded(live.expected_start) if live else None,
         "nodes": dict(Counter(c.node for c in live.containers if not c.is_am)) if live else {},
         "use": dict(zip(names, map(rounded, statistics.use_of(simulation, record)), strict=True)),
@@ -139,6 +141,7 @@ def statistics_result(summary: Statistics) -> Document:
     return {
         "applications": dict(summary.states),
         "wait": _numbers(asdict(summary.waits)) if summary.waits else None,
+        "task_wait": _numbers(asdict(summary.task_waits)) if summary.task_waits else None,
         "turnaround": _numbers(asdict(summary.turnarounds)) if summary.turnarounds else None,
         "active": rounded(summary.active),
         "use": _numbers(summary.use),

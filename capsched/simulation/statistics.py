@@ -30,6 +30,7 @@ class Spread:
 class Statistics:
     states: Mapping[str, int]  # how many applications are in each
     waits: Spread | None  # until the first container, or so far; None if all were rejected
+    task_waits: Spread | None  # the same, until the first container other than the AM
     turnarounds: Spread | None  # None if none has finished
     active: float  # seconds during which any of them was waiting or running
     use: Mapping[str, float]  # resource-seconds
@@ -56,6 +57,7 @@ def summarize(simulation: Simulation, records: Sequence[Record]) -> Statistics:
     return Statistics(
         states=Counter(record.state for record in records),
         waits=_spread(record.wait(simulation.now) for record in records),
+        task_waits=_spread(record.task_wait(simulation.now) for record in records),
         turnarounds=_spread(record.turnaround for record in records),
         active=_active(records, simulation.now),
         use=_total(names, (use_of(simulation, record) for record in records)),

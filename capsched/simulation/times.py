@@ -1,11 +1,14 @@
-"""Spans of time as people write them (`90s`, `1h30m`, `2-04:00:00`), in seconds."""
+"""Spans of time as people write them (`90s`, `1h30m`, `2-04:00:00`), in seconds, and dates."""
 
 from __future__ import annotations
 
 import re
+from datetime import UTC, datetime
 from typing import Final
 
 from capsched.model.errors import InvalidCall
+
+Moment = float | datetime  # seconds into a workload, or a date
 
 LONGEST_TIME: Final = 1e10  # over 300 years, and still exact to well under a millisecond
 TIME_UNITS: Final = {
@@ -42,6 +45,19 @@ def parse_time(value: object) -> float:
     if seconds > LONGEST_TIME:
         raise InvalidCall(f"{value!r:.70} is over the limit of {LONGEST_TIME:,.0f} seconds")
     return instant(seconds)
+
+
+def parse_moment(text: str) -> Moment:
+    """Read a time, or an ISO 8601 date, which is taken as UTC unless it has an offset."""
+    if not re.match(r"\s*\d{4}-\d\d-", text):
+        return parse_time(text)
+    try:
+        date = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise InvalidCall(
+            f"{text!r:.70} is not a date like 2025-01-31 or 2025-01-31T09:00"
+        ) from None
+    return date.replace(tzinfo=date.tzinfo or UTC)
 
 
 def instant(seconds: float) -> float:

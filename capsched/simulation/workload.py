@@ -6,6 +6,7 @@ Times are seconds from the start of the simulation.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from operator import attrgetter
 from typing import Final
 
@@ -52,6 +53,16 @@ class TaskGroup:
 
 
 @frozen
+class Recorded:
+    """What a history says became of an application, by the measures of a `Record`."""
+
+    wait: float | None = None
+    task_wait: float | None = None
+    turnaround: float | None = None
+    preempted: int | None = None
+
+
+@frozen
 class Submission:
     name: str
     tasks: tuple[TaskGroup, ...]
@@ -67,6 +78,7 @@ class Submission:
     source: Source | None = field(default=None, eq=False)
     together: str | None = None  # `rack`, or a label
     prefer_together: str | None = None
+    recorded: Recorded | None = None
 
 
 @frozen
@@ -143,6 +155,9 @@ class Workload:
     timeline: tuple[Happening, ...] = field(converter=_in_time_order)
     rows: Rows | None = None
     warnings: tuple[Problem, ...] = field(default=(), eq=False)
+    epoch: datetime | None = None  # the date of time 0, in UTC, if the history has dates
+    from_yarn: bool = False  # a history of a YARN cluster, where containers came by heartbeat
+    until: float | None = None  # where the commands stop a run of it
 
     @property
     def submissions(self) -> list[Submission]:

@@ -23,6 +23,7 @@ _NUMBER: Final = re.compile(r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,2})?", re.
 # Slurm and SWF count in powers of two. Slurm may add c for "per CPU" or n for "per node".
 _MEMORY: Final = re.compile(rf"({_NUMBER.pattern}) ?((?i:{MEMORY_UNIT.pattern}))?([cn]?)", re.ASCII)
 _MEGABYTES: Final = {unit: 1024.0**power for power, unit in enumerate("BKMGTP", -2)}
+_YEAR_2001: Final = 1e9
 _WITH_COMMAS: Final = re.compile(r"[\d.]+(?:,[\d.]+)+", re.ASCII)
 _DECIMAL_COMMA: Final = re.compile(r"0,\d+|\d+,(?:\d\d?|\d{4,})", re.ASCII)  # it cannot be grouping
 _GROUPED_OR_DECIMAL: Final = re.compile(r"[1-9]\d{0,2}\.\d{3}")
@@ -80,6 +81,13 @@ def as_moment(cell: str, unit: str) -> float:
             "give another date format as in 'COLUMN:%d/%m/%Y %H:%M'"
         ) from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def is_dated(cell: str, unit: str) -> bool:
+    """Whether `as_moment` gives a Unix time: for a date, or for a count that only suits one."""
+    if "%" in unit or not _NUMBER.fullmatch(cell):
+        return True
+    return TIME_UNITS[unit] <= 1 and as_span(cell, unit) >= _YEAR_2001
 
 
 def as_memory(cell: str, unit: str) -> tuple[float, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from attrs import evolve, frozen
@@ -13,7 +14,7 @@ from capsched.model.errors import Source
 from capsched.model.quantity import VCORES
 from capsched.model.resource import Resource, from_units, to_units
 from capsched.simulation.readers.fields import Findings
-from capsched.simulation.times import instant
+from capsched.simulation.times import LONGEST_TIME, instant
 from capsched.simulation.workload import (
     DEFAULT_USER,
     MAX_APPLICATIONS,
@@ -54,6 +55,7 @@ class History:
         self.file = file
         self.nodes = nodes
         self.findings = Findings()
+        self.origin: float | None = None  # the Unix time at which the jobs' clock reads 0
         self._maximum_allocation = maximum_allocation
         self._sizes = Counter(node.resource for node in nodes)
         self._cluster = sum((size * count for size, count in self._sizes.items()), Resource())
@@ -91,7 +93,7 @@ class History:
         rows = self._skipped.get(reason) or SkippedRows(reason, 0, source)
         self._skipped[reason] = evolve(rows, count=rows.count + 1)
 
-    def workload(self) -> Workload:
+    def workload(self, *, from_yarn: bool = False) -> Workload:
         """The jobs, with time counted from the first submission."""
         rows = Rows(len(self._submissions), tuple(self._skipped.values()))
         for skipped in rows.skipped:
@@ -103,7 +105,8 @@ class History:
             raise refusal("no-jobs", f"holds no job to replay{causes}", Source(self.file))
         start = min(submission.at for submission in self._submissions.values())
         timeline = (evolve(job, at=instant(job.at - start)) for job in self._submissions.values())
-        return Workload(self.nodes, timeline, rows, warnings)
+        epoch = None if self.origin is None else _date(self.origin + start)
+        return Workload(self.nodes, timeline, rows, warnings, epoch, from_yarn)
 
     def _split_evenly(self, whole: Resource, fewest: int) -> tuple[int, Resource]:
         """The fewest equal containers that are each allowed and that the nodes hold at once."""
@@ -128,6 +131,12 @@ class History:
                 return 0
             pieces = max(pieces, _divide_up(amount, most))
         return pieces
+
+
+def _date(unix_time: float) -> datetime | None:
+    if not 0 <= unix_time <= LONGEST_TIME:
+        return None
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=unix_time)
 
 
 def _divide_up(amount: int, divisor: int) -> int:

@@ -28,7 +28,8 @@ def read_applications(replies: Iterable[tuple[object, Source]], history: History
                 history.add(_job(app), source)
             except Skip as skip:
                 history.skip(str(skip), source)
-    return history.workload()
+    history.origin = 0
+    return history.workload(from_yarn=True)
 
 
 def _job(app: Fields) -> Job:

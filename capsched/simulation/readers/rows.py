@@ -17,6 +17,7 @@ from capsched.simulation.readers.cells import (
     as_node_count,
     as_priority,
     as_span,
+    is_dated,
     with_decimal_point,
 )
 from capsched.simulation.readers.columns import JOB_FIELDS, MEMORY_PER_CPU, NAMES, Column
@@ -98,6 +99,8 @@ class RowReader:
 
     def _job(self, row: _Row, source: Source) -> Job:
         submit = self._need(row, "submit", as_moment, "no submit time")
+        if self._history.origin is None and self._get(row, "submit", is_dated):
+            self._history.origin = 0
         if "duration" in self._places:
             duration = self._need(row, "duration", as_span, "no run time")
         else:

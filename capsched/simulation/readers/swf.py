@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Mapping
 from typing import Final, NamedTuple
 
@@ -22,6 +23,7 @@ _ALLOCATED_CPUS: Final = 4
 _REQUESTED_CPUS: Final = 7
 _STATUS: Final = 10
 _PARTIAL: Final = ("2", "3", "4")  # a run between checkpoints or swaps
+_START: Final = re.compile(r";\s*UnixStartTime:\s*(\d{1,10})\b", re.ASCII)
 _STANDARD: Final = {
     "name": Column("1"),
     "submit": Column("2", "s"),
@@ -51,6 +53,8 @@ def read_swf(text: str, chosen: Mapping[str, Column], history: History) -> Workl
     places = {field: [Place(column, column.position or 0)] for field, column in columns.items()}
     needed = max(_FIELD_COUNT, *(each[0].position + 1 for each in places.values()))
     rows = RowReader(places, chosen, history)
+    if start := _START.search(text):
+        history.origin = int(start[1])
     whole: set[str] = set()
     parts: dict[str, list[_Line]] = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
