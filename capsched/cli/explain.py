@@ -12,11 +12,14 @@ from attrs import asdict, define, field
 
 from capsched import Explanation, InputError, Problem, SchedulerConfig, load_config
 from capsched.arguments import selector
+from capsched.cli.editing import Outputs, output_options
 from capsched.cli.figures import counted
 from capsched.cli.options import FILE, json_option, set_option
 from capsched.cli.output import print_json, print_problems, printable, reporting_bad_input
 from capsched.cli.progress import run_with_progress
 from capsched.cli.replay import Replay, workload_options
+from capsched.config.files import refusal
+from capsched.config.values import listed
 from capsched.core.waiting import obstacle
 from capsched.diagnosis.explain import explain_refusal
 from capsched.diagnosis.resource_manager import ObservedCluster, read_replies
@@ -79,6 +82,7 @@ class _Findings:
 )
 @click.option("--whole", is_flag=True, help="Size changes for all it asks for, not its next task.")
 @set_option
+@output_options
 @workload_options
 @json_option
 def explain(
@@ -90,6 +94,7 @@ def explain(
     timeout: int,
     whole: bool,
     overrides: dict[str, str],
+    outputs: Outputs,
     replay: Replay,
     as_json: bool,
 ) -> None:
@@ -105,19 +110,39 @@ def explain(
         raise click.UsageError("give either QUEUES and WORKLOAD, or --rm")
     if places and any(value not in (None, {}) for value in asdict(replay).values()):
         raise click.UsageError("the options for a workload do not go with --rm")
-    if overrides and queues is None:
-        raise click.UsageError("--set needs QUEUES")
+    if (overrides or outputs) and queues is None:
+        raise click.UsageError("--set, --output and --scheduler-conf need QUEUES")
     with reporting_bad_input(as_json):
+        if queues is not None and outputs:
+            outputs.check(queues, [workload, replay.nodes, *places])
         if queues is not None and workload is not None:
             (config,), work = replay.load(workload, (queues, overrides))
             findings = _in_simulation(config, work, replay, name, whole)
         else:
             known = None if queues is None else load_config(queues, overrides=overrides)
             findings = _on_cluster(known, places, timeout, name, whole)
+        if queues is not None and outputs:
+            outputs.write(queues, overrides | _fix(findings))
     if as_json:
         print_json(_document(findings))
     else:
         _print(findings)
+
+
+def _fix(findings: _Findings) -> dict[str, str]:
+    """The first suggestion, as overrides. Two that were tried apart may not work together."""
+    fixes = {
+        name: dict(change.override.split("=", 1) for change in each.suggestions[0].changes)
+        for name, each in findings.explanations.items()
+        if each.suggestions
+    }
+    first = next(iter(fixes.values()), None)
+    if first is None:
+        raise refusal("no-fix", "nothing is written, since no change of a setting would help", None)
+    if any(fix != first for fix in fixes.values()):
+        message = f"{listed(list(fixes))} need different changes; choose one with --app"
+        raise refusal("several-fixes", message, None)
+    return first
 
 
 def _in_simulation(

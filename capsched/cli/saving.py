@@ -15,16 +15,16 @@ import click
 from capsched.config.files import refusal
 from capsched.model.errors import Source
 
-_OUTPUT: Final = click.Path(readable=False, path_type=Path)
+OUTPUT: Final = click.Path(readable=False, path_type=Path)
 
 report_option: Final = click.option(
     "--report",
-    type=_OUTPUT,
+    type=OUTPUT,
     metavar="FILE.html",
     help="Write one page with charts, to read offline.",
 )
 csv_option: Final = click.option(
-    "--csv", type=_OUTPUT, metavar="FILE", help="Write each application's result as a row."
+    "--csv", type=OUTPUT, metavar="FILE", help="Write each application's result as a row."
 )
 
 
@@ -57,12 +57,12 @@ def is_same(one: Path, other: Path) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
 
-def save(files: Mapping[Path, str]) -> None:
+def save(files: Mapping[Path, str | bytes]) -> None:
     """Write each beside its place, and only then move them in: a failure spoils no earlier file."""
     with ExitStack() as folders:
         drafts = []
         for path, text in files.items():
-            content = text.encode(errors="backslashreplace")
+            content = text if isinstance(text, bytes) else text.encode(errors="backslashreplace")
             with _refusing(path):
                 target = Path(os.path.realpath(path))
                 if path.exists() and not target.is_file():  # a pipe or a device
@@ -72,6 +72,18 @@ def save(files: Mapping[Path, str]) -> None:
         for path, draft, target in drafts:
             with _refusing(path):  # copied only where it cannot be renamed, as onto a mounted file
                 shutil.move(draft, target, shutil.copyfile)
+
+
+def save_folder(folder: Path, files: Mapping[Path, str | bytes]) -> None:
+    """As `save`, for files of which some are in a folder that may be new."""
+    is_new = not folder.exists()
+    with _refusing(folder):
+        folder.mkdir(exist_ok=True)
+    try:
+        save(files)
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _draft(path: Path, content: bytes, folders: ExitStack) -> Path:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Final
+from typing import Any, Final, Literal
 
 from capsched.config.builder import build_config
 from capsched.config.embedded import Property, embedded
@@ -32,6 +32,7 @@ _XML_TAG: Final = re.compile(rb"<(?:configuration|property|allocations)[\s>/]")
 _NO_OVERRIDES: Final[Mapping[str, str]] = MappingProxyType({})
 
 ConfigSource = str | PathLike[str] | Mapping[str, Any]
+ReadBytes = Callable[[Path], bytes]
 
 
 def load_config(
@@ -62,7 +63,9 @@ def from_manifests(manifests: Iterable[Mapping[str, Any]]) -> SchedulerConfig:
     return build_config(properties, report)
 
 
-def read_properties(source: ConfigSource) -> tuple[Properties, Report]:
+def read_properties(
+    source: ConfigSource, read: ReadBytes = read_bytes
+) -> tuple[Properties, Report]:
     """The first half of `load_config`. Properties may be changed before `build_config`."""
     report = Report()
     if isinstance(source, Mapping):
@@ -71,7 +74,7 @@ def read_properties(source: ConfigSource) -> tuple[Properties, Report]:
     elif isinstance(source, str | PathLike):
         path = Path(source)
         properties = Properties(Source(str(path)))
-        (_read_folder if _is_folder(path) else _read_file)(path, properties, report)
+        (_read_folder if _is_folder(path) else _read_file)(path, read, properties, report)
     else:
         raise InvalidCall(f"a configuration is a path or a mapping, not {type(source).__name__}")
     return properties, report
@@ -84,8 +87,8 @@ def _is_folder(path: Path) -> bool:
         return False
 
 
-def _read_file(path: Path, properties: Properties, report: Report) -> None:
-    content = read_bytes(path)
+def _read_file(path: Path, read: ReadBytes, properties: Properties, report: Report) -> None:
+    content = read(path)
     try:
         read_content(path, content, properties, report)
     except InputError as error:
@@ -94,29 +97,38 @@ def _read_file(path: Path, properties: Properties, report: Report) -> None:
         report.advice = advice(content)
 
 
-def read_content(path: Path, content: bytes, properties: Properties, report: Report) -> None:
-    """Read a file by its suffix or, if that does not tell, by what is in it."""
+def notation_of(path: Path, content: bytes) -> Literal["xml", "key=value", "yaml"]:
+    """By the file's suffix or, if that does not tell, by what is in it."""
     suffix = path.suffix.lower()
     is_unmarked = suffix not in _YAML_SUFFIXES
     if suffix == ".xml" or (is_unmarked and _XML_TAG.search(content)):
-        _read_xml({path: content}, properties, report)
-    elif suffix == ".properties" or (is_unmarked and is_key_value_text(content)):
-        PropertyList(properties, report).add_file(content, str(path))
-    else:
-        _read_documents(_parse_yaml(path, content), properties, report)
+        return "xml"
+    if suffix == ".properties" or (is_unmarked and is_key_value_text(content)):
+        return "key=value"
+    return "yaml"
 
 
-def _read_folder(folder: Path, properties: Properties, report: Report) -> None:
+def read_content(path: Path, content: bytes, properties: Properties, report: Report) -> None:
+    match notation_of(path, content):
+        case "xml":
+            _read_xml({path: content}, properties, report)
+        case "key=value":
+            PropertyList(properties, report).add_file(content, str(path))
+        case "yaml":
+            _read_documents(_parse_yaml(path, content), properties, report)
+
+
+def _read_folder(folder: Path, read: ReadBytes, properties: Properties, report: Report) -> None:
     try:
         files = sorted(path for path in folder.iterdir() if not path.is_dir())
     except OSError as error:
         message = f"cannot be read: {error.strerror}"
         raise refusal("unreadable-file", message, properties.origin) from None
     if hadoop_files := [folder / name for name in _HADOOP_FILES if folder / name in files]:
-        _read_xml({path: read_bytes(path) for path in hadoop_files}, properties, report)
+        _read_xml({path: read(path) for path in hadoop_files}, properties, report)
         return
     yaml_files = [path for path in files if path.suffix.lower() in _YAML_SUFFIXES]
-    documents = [each for path in yaml_files for each in _parse_yaml(path, read_bytes(path))]
+    documents = [each for path in yaml_files for each in _parse_yaml(path, read(path))]
     if not any(map(is_manifest, documents)):
         message = "this folder has neither a capacity-scheduler.xml nor Volcano manifests"
         message += "; for a queue YAML, name the file" if documents else ""

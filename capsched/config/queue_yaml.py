@@ -19,7 +19,7 @@ from capsched.config.scope import property_name
 from capsched.config.settings import NAME, Setting, Table
 from capsched.config.templates import ANY_QUEUE
 from capsched.config.tree import MAX_DEPTH
-from capsched.config.values import quoted
+from capsched.config.values import CapacityMode, quoted
 from capsched.model.errors import Source
 from capsched.model.quantity import MEMORY, resource_name
 
@@ -84,6 +84,15 @@ def implied_by(
         yield settings.CAPACITY_MODE, "deserved"
     if setting in (settings.JSON_RULES, settings.JSON_RULES_FILE):
         yield settings.RULE_FORMAT, "json"
+
+
+def unimplied(mode: CapacityMode) -> dict[Setting[Any], object]:
+    """Each setting that others may imply, and the value that it has if none does."""
+    return {
+        settings.MONITORS_ENABLED: False,
+        settings.RULE_FORMAT: "legacy",
+        settings.CAPACITY_MODE: mode,
+    }
 
 
 class _Reader:

@@ -239,7 +239,7 @@ class _Reader:
                 self._report.warn("not-supported", f"{field}: pods is left out of capsched", source)
                 continue
             try:
-                amount = _quantity(value)
+                amount = parse_quantity(value)
             except BadValue as error:
                 self._report.error("bad-value", f"{field}: {name}: {error}", source)
                 continue
@@ -270,7 +270,7 @@ class _Reader:
         self._report.error("queue-cycle", f"the parents of {queue.name} go in a circle", source)
 
 
-def _quantity(value: object) -> Fraction:
+def parse_quantity(value: object) -> Fraction:
     match = _QUANTITY.fullmatch(scalar(value))
     if match is None:
         raise BadValue(f"{quoted(value)} is not a Kubernetes quantity such as 2, 500m or 8Gi")

@@ -25,12 +25,12 @@ _NULLS: Final = frozenset({"", "~", "null", "Null", "NULL"})
 _PLAIN_TAGS: Final = frozenset(
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "map", "seq")
 )
-_MERGE_KEY: Final = "<<"
+MERGE_KEY: Final = "<<"
 # JSON escapes an emoji as two halves, which YAML refuses.
 _JSON_ESCAPE: Final = re.compile(
     rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE
 )
-_Parser: Final = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+Parser: Final = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 
 def read_documents(path: str | PathLike[str], max_bytes: int = MAX_FILE_BYTES) -> LocatedList:
@@ -54,7 +54,7 @@ def parse_documents(content: bytes | str, file: str) -> LocatedList:
     if isinstance(content, bytes) and file.lower().endswith(".json"):
         content = _JSON_ESCAPE.sub(_whole_character, content)
     try:
-        for event in yaml.parse(content, Loader=_Parser):
+        for event in yaml.parse(content, Loader=Parser):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
         raise InputError([_syntax_problem(error, file)]) from None
@@ -168,9 +168,9 @@ class _Builder:
             what = "an empty or null value" if key.data is None else "a list or {...}"
             message = f"a key must be a name, not {what}; quote it, or fill in the template"
             raise self._error("syntax", message, key.line)
-        if key.data == _MERGE_KEY and parent.merged is None:
+        if key.data == MERGE_KEY and parent.merged is None:
             parent.merged = value
-        elif key.data in mapping or key.data == _MERGE_KEY:
+        elif key.data in mapping or key.data == MERGE_KEY:
             first = mapping.source_of(key.data).line
             message = f"{key.data} is given twice, first on line {first}; keep one"
             self.duplicates.append(Problem("duplicate-key", message, Source(self._file, key.line)))

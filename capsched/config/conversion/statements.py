@@ -139,7 +139,7 @@ class Statements:
             notes.warn("not-scheduling", message, None)
 
     def _statement(self, name: str, entry: Entry) -> Statement | None:
-        for path, (setting, what) in _readings(name):
+        for path, (setting, what) in readings(name):
             try:
                 statement = Statement(
                     path, setting, what, self._value(setting, entry), entry.source
@@ -169,7 +169,8 @@ class Statements:
             notes.warn("filled-in", f"the rules in {file.value} are copied in", entry.source)
 
 
-def _readings(name: str) -> Iterator[tuple[str, tuple[Setting[Any], str]]]:
+def readings(name: str) -> Iterator[tuple[str, tuple[Setting[Any], str]]]:
+    """The path and the setting that a property's name may stand for, the likeliest first."""
     if found := settings.SCHEDULER.by_hadoop_name(name):
         yield "", found
     elif name.startswith(f"{PREFIX}{ROOT}."):

@@ -32,7 +32,7 @@ def write_xml(statements: Statements, losses: Report) -> str:
         sections[_VERBATIM if name.startswith(PREFIX) else _SITE].append(_property(name, text))
     last = [title for title in (_VERBATIM, _OWN, _SITE) if title in sections]
     body = "\n".join(
-        f"  <!-- {_escaped(title).replace('--', '-&#45;')} -->\n{''.join(sections[title])}"
+        f"  <!-- {escaped(title).replace('--', '-&#45;')} -->\n{''.join(sections[title])}"
         for title in [*(title for title in sections if title not in last), *last]
     )
     return f'<?xml version="1.0" encoding="UTF-8"?>\n<configuration>\n\n{body}\n</configuration>\n'
@@ -46,14 +46,14 @@ def site_names(statements: Statements) -> list[str]:
 
 def _property(name: str, text: str) -> str:
     if not text:  # Hadoop skips an empty element, but not an empty attribute
-        return f'  <property value="">\n    <name>{_escaped(name)}</name>\n  </property>\n'
+        return f'  <property value="">\n    <name>{escaped(name)}</name>\n  </property>\n'
     return (
-        f"  <property>\n    <name>{_escaped(name)}</name>\n"
-        f"    <value>{_escaped(text)}</value>\n  </property>\n"
+        f"  <property>\n    <name>{escaped(name)}</name>\n"
+        f"    <value>{escaped(text)}</value>\n  </property>\n"
     )
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return "".join(
         character if character.isprintable() or character == "\n" else f"&#{ord(character)};"
         for character in escape(text, quote=False)

@@ -10,7 +10,7 @@ from capsched.config import settings
 from capsched.config.conversion.notation import as_yaml
 from capsched.config.conversion.statements import Statement, Statements
 from capsched.config.conversion.yaml_text import Block, yaml_text
-from capsched.config.queue_yaml import CREATED, VERBATIM, VOLCANO_NAMES, implied_by
+from capsched.config.queue_yaml import CREATED, VERBATIM, VOLCANO_NAMES, implied_by, unimplied
 from capsched.config.schema import ROOT
 from capsched.config.settings import NAME, without_template
 from capsched.config.templates import ANY_QUEUE
@@ -33,14 +33,9 @@ def write_yaml(statements: Statements) -> str:
 
 def _forestall_implications(statements: Statements) -> None:
     """In YAML a preemption setting turns the monitor on, say, unless the file says otherwise."""
-    unless_stated = {
-        settings.MONITORS_ENABLED: False,
-        settings.RULE_FORMAT: "legacy",
-        settings.CAPACITY_MODE: statements.mode,
-    }
     for each in statements:
         for implied, _ in implied_by(each.setting, each.key, each.value):
-            statements.set_default("", implied, unless_stated[implied])
+            statements.set_default("", implied, unimplied(statements.mode)[implied])
 
 
 class _Writer:
