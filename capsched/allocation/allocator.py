@@ -41,7 +41,8 @@ class Allocator(State):
         self._reserved: dict[Ask, None] = {}  # in this call, beside another that may now move
         self._changes_at = math.inf
         self._alarm: Timer | None = None
-        self._heartbeat: HeartbeatAllocator | None = None
+        self.heartbeat: HeartbeatAllocator | None = None  # the offer of the last one
+        self._heard_at = -1  # the version, as the last heartbeat began
 
     def _walk(self, offer: ContainerAllocator) -> Assignment:
         root = self._tree.root
@@ -82,11 +83,14 @@ class Allocator(State):
             ledger.unreserve(container)
         if self._hand_out() and self._serve_the_passed_over():
             self._hand_out()
-        if self._alarm is None or self._alarm.due != self._changes_at:
-            cluster.timers.stop(self._alarm)
-            due = self._changes_at
-            self._alarm = None if due == math.inf else cluster.timers.start(_Alarm(due, cluster))
+        self._set_alarm(self._changes_at)
         self._settled_at, self._settled_time = cluster.version, cluster.now
+
+    def _set_alarm(self, due: float) -> None:
+        if self._alarm is None or self._alarm.due != due:
+            cluster = self._cluster
+            cluster.timers.stop(self._alarm)
+            self._alarm = None if due == math.inf else cluster.timers.start(_Alarm(due, cluster))
 
     def _hand_out(self) -> bool:
         """Returns whether anything started."""
@@ -181,12 +185,13 @@ class Allocator(State):
 
     def node_update(self, node: Node) -> None:
         """Hadoop's rules for one heartbeat: its reserved container, or a few assignments."""
-        offer = self._heartbeat
+        offer, cluster = self.heartbeat, self._cluster
         if offer is None or offer.config is not self._tree.config:
-            offer = self._heartbeat = HeartbeatAllocator(self._ledger, self._tree.config, node)
+            offer = self.heartbeat = HeartbeatAllocator(self._ledger, self._tree.config, node)
         offer.turn_to(node)
-        self._cluster.by_heartbeats = not offer.backfill
-        if self._reservations.all:
+        cluster.by_heartbeats = not offer.backfill
+        has_changed, self._heard_at = self._heard_at != cluster.version, cluster.version
+        if has_changed and self._reservations.all:
             self.review.run()
             self._start_claims()
         reserved = reserved_on(node)
@@ -196,13 +201,50 @@ class Allocator(State):
             self._ledger.unreserve(reserved)
         elif (locality := offer.fulfilment(reserved)) >= 0:
             self._ledger.fulfil(reserved, locality)
+        if offer.changes_at != math.inf:
+            alarm = self._alarm
+            if alarm is None or not cluster.now < alarm.due <= offer.changes_at:
+                self._set_alarm(offer.changes_at)
+
+    def is_idle(self) -> bool:
+        """Whether no heartbeat has anything to do, whichever node it comes from."""
+        if self._ledger.reserved_containers or self._must_review():
+            return False
+        return not any(root.ready.items for root in self._tree.root.usages)
+
+    def _must_review(self) -> bool:
+        is_more_than_hadoop = len(self._reservations.all) > 0 or len(self._ledger.constrained) > 0
+        return is_more_than_hadoop and self._heard_at != self._cluster.version
+
+    def pass_over(self, node: Node) -> bool:
+        """Stand in for a heartbeat, at no walk and at any time, if it would start nothing.
+
+        It would also reserve and release nothing, and count only what this counts.
+        """
+        offer, reserved = self.heartbeat, reserved_on(node)
+        if offer is None or self._must_review():
+            return False
+        if reserved is not None:
+            ask = reserved.ask
+            if ask.count == 0 or ask.places or offer.calculator.covers(node.free, ask.size):
+                return False
+            offer.turn_to(node)
+            return offer.fulfilment(reserved) < 0
+        return not self._has_minimum(node, offer) or offer.is_refused(node)
+
+    def _has_minimum(self, node: Node, offer: HeartbeatAllocator) -> bool:
+        return node.schedulable and offer.calculator.fits(self._cluster.minimum, node.free)
 
     def _assign_on(self, node: Node, offer: HeartbeatAllocator) -> None:
         most = offer.most_assignments
         assigned = anywhere = failed = 0
-        while node.schedulable and offer.calculator.fits(self._cluster.minimum, node.free):
+        refusals, reservations, cluster = offer.refusals(), self._reservations, self._cluster
+        while self._has_minimum(node, offer):
+            refusals.clear()
             assignment = self._walk_for_heartbeat(offer)
             if isinstance(assignment, Skip):
+                if not (self._must_review() or reservations.stalled_at == cluster.now):
+                    refusals.version = cluster.version  # or else the next may fare better
                 return
             # One that fails the last check still uses up its turn, as in Hadoop.
             accepted = offer.passes_last_check(assignment)

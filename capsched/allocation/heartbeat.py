@@ -7,15 +7,17 @@ applications that keep together, and all under `backfill` take only the first of
 
 from __future__ import annotations
 
+import math
 from typing import Final, final
 
 from capsched.allocation.candidate import Candidate
 from capsched.allocation.containers import ContainerAllocator
 from capsched.allocation.ledger import Ledger
 from capsched.allocation.locality import DECLINED, NEXT_REQUEST, closeness
+from capsched.allocation.refusals import Refusals
 from capsched.allocation.reservation import ReserveContainer
 from capsched.config.schema import SchedulerConfig
-from capsched.model.application import Allocation, App, Ask
+from capsched.model.application import NEVER, Allocation, App, Ask
 from capsched.model.assignment import ON_NODE, ON_RACK, SKIPPED, Assignment, Skip, Start
 from capsched.model.java import bucket, float32
 from capsched.model.labels import matches
@@ -44,9 +46,29 @@ class HeartbeatAllocator(ContainerAllocator):
         self.most_off_switch = heartbeat.maximum_offswitch_assignments
         self._locality = config.locality
         self._node = node
+        self._refusals: list[Refusals] = []  # by partition
+        self.least_delay = NEVER  # the lowest count of missed opportunities that it has raised
 
     def turn_to(self, node: Node) -> None:
         self._node, self.partition, self._selector = node, node.partition, None
+        self.changes_at, self.least_delay = math.inf, NEVER
+
+    def refusals(self) -> Refusals:
+        while len(self._refusals) <= self.partition.index:
+            self._refusals.append(Refusals())
+        return self._refusals[self.partition.index]
+
+    def is_refused(self, node: Node) -> bool:
+        """Whether the last walk shows that one for this node would find nothing."""
+        if node.partition.index >= len(self._refusals):
+            return False
+        last = self._refusals[node.partition.index]
+        if last.version != self.cluster.version or last.minds_the_node:
+            return False
+        for ask in last.too_large:
+            if self.calculator.covers(node.free, ask.size):
+                return False
+        return not any(self.wants_another(ask, 0) for ask in last.reserving)
 
     def _is_hadoops(self, app: App) -> bool:
         return not self.backfill and app.missing_members <= 0 and app.topology is None
@@ -62,16 +84,21 @@ class HeartbeatAllocator(ContainerAllocator):
         for ask in app.asks:
             if self.borrowing and app.awaits_am:
                 break  # an AM must not run where it would soon be preempted
-            if ask.partition is asked and (
-                not ask.selector or matches(ask.selector, self._node.labels)
-            ):
+            if ask.partition is asked and self._selects(ask):
                 assignment = self._assign_container(ask, headroom, excess)
                 if assignment is not _TRY_THE_NEXT:
                     return assignment
         return SKIPPED
 
+    def _selects(self, ask: Ask) -> bool:
+        if not ask.selector:
+            return True
+        self.refusals().minds_the_node = True
+        return matches(ask.selector, self._node.labels)
+
     def _assign_container(self, ask: Ask, headroom: Vector, excess: Vector) -> Assignment:
-        if not self.continue_looking and not self._wants_another(ask):
+        if not self.continue_looking and not self.wants_another(ask, 0):
+            self.refusals().reserving.append(ask)
             return _TRY_THE_NEXT
         if not (self.calculator.fits(ask.size, headroom) or self._could_trade_up(ask, headroom)):
             return Skip(None, blocked=headroom)
@@ -103,9 +130,10 @@ class HeartbeatAllocator(ContainerAllocator):
             return Start([(ask, self._node)], locality)
         if locality >= 0:
             self._forgo(ask)
-        return (
-            None if selector.select(candidate, None) is None else SKIPPED
-        )  # another node will report
+        if selector.select(candidate, None) is None:
+            return None
+        self.refusals().minds_the_node = True
+        return SKIPPED  # another node will report
 
     # Locality
 
@@ -114,6 +142,8 @@ class HeartbeatAllocator(ContainerAllocator):
         nodes = len(self.cluster.nodes)
         if ask.partition.index == 0:
             ask.missed_default_partition += 1
+        if self.cluster.lending or ask.is_particular():
+            self._note_delays(ask)
         if self.borrowing and ask.missed_default_partition < nodes:
             return DECLINED  # the default partition has the first chance
         if not ask.tolerates(self._node):
@@ -123,6 +153,13 @@ class HeartbeatAllocator(ContainerAllocator):
         if locality == NEXT_REQUEST:
             ask.opportunities -= 1
         return self._forgo(ask) if locality == DECLINED else locality
+
+    def _note_delays(self, ask: Ask) -> None:
+        self.refusals().minds_the_node = True
+        if self.cluster.lending and ask.partition.index == 0:
+            self.least_delay = min(self.least_delay, ask.missed_default_partition)
+        if ask.places is not None and ask.places.relaxed and ask.tolerates(self._node):
+            self.least_delay = min(self.least_delay, ask.opportunities)
 
     def _forgo(self, ask: Ask) -> int:
         """A request that cannot be relaxed leaves the node to the application's next one."""
@@ -149,16 +186,19 @@ class HeartbeatAllocator(ContainerAllocator):
         """A container if the node has room; else a reserved one, if the node is large enough."""
         calculator, node, size = self.calculator, self._node, ask.size
         reserves = not calculator.covers(self._room(ask), size)
-        if reserves and not calculator.fits(size, node.total):
-            return None
         to_free = ZERO
         if excess is not ZERO or not calculator.fits(size, headroom):
             to_free = calculator.greater(self.cluster.total, size.minus(headroom), excess)
         must_free = self.continue_looking and calculator.has_any(to_free)
-        wants_another = self._wants_another(ask)
+        wants_another = self.wants_another(ask, 0)
         if reserves:
-            may_reserve = wants_another and not must_free and not node.is_kept
-            return ReserveContainer(ask, node, locality) if may_reserve else None
+            is_suitable = not node.is_kept and calculator.fits(size, node.total)
+            if wants_another and not must_free and is_suitable:
+                return ReserveContainer(ask, node, locality)
+            self.refusals().too_large.append(ask)
+            if not must_free:
+                self.refusals().reserving.append(ask)
+            return None
         if not must_free and (wants_another or not self.continue_looking):
             return Start([(ask, node)], locality)
         if not ask.reserved_containers or (must_free and not calculator.fits(to_free, size)):
@@ -171,17 +211,17 @@ class HeartbeatAllocator(ContainerAllocator):
             return False
         return self.calculator.fits(ask.size, headroom.plus(ask.app.usage(self.partition).reserved))
 
-    def _wants_another(self, ask: Ask) -> bool:
+    def wants_another(self, ask: Ask, more_waits: int) -> bool:
         """A request that has long waited on its reserved containers may take more than it needs."""
-        reserved = len(ask.reserved_containers)
-        if ask.count > reserved or ask.re_reservations == 0:
+        reserved, re_reservations = len(ask.reserved_containers), ask.re_reservations + more_waits
+        if ask.count > reserved or re_reservations == 0:
             return ask.count > reserved
         calculator, largest = self.calculator, leaf_of(ask.app).largest_container()
         bulk = min(
             calculator.ratio(ask.size, largest),
             calculator.ratio(largest.minus(calculator.step), largest),
         )
-        waits = float32(float32(float(ask.re_reservations)) / reserved)
+        waits = float32(float32(float(re_reservations)) / reserved)
         return int(float32(waits * float32(1.0 - bulk))) + ask.count > reserved
 
     def fulfilment(self, reserved: Allocation) -> int:
@@ -190,6 +230,8 @@ class HeartbeatAllocator(ContainerAllocator):
         if not ask.tolerates(node):
             return DECLINED
         ask.opportunities += 1
+        if ask.places is not None:
+            self.least_delay = ask.opportunities
         locality = closeness(ask, node, len(self.cluster.nodes), self._locality, True)
         if locality == NEXT_REQUEST or not calculator.fits(ask.size, node.total):
             return DECLINED

@@ -13,7 +13,6 @@ from capsched.cli.output import print_json, reporting_bad_input
 from capsched.cli.replay import Replay, workload_options
 from capsched.cli.report import Report, Run
 from capsched.cli.saving import check_outputs, csv_option, report_option, save
-from capsched.simulation import Simulation
 from capsched.simulation.comparison import Comparison
 from capsched.simulation.observer import Observer
 
@@ -48,7 +47,7 @@ def compare(
     with reporting_bad_input(as_json):
         check_outputs([report, csv], inputs=[old, new, workload, replay.nodes])
         configs, work = replay.load(workload, (old, {}), (new, overrides))
-        before, after = (Observer(Simulation(config, work)) for config in configs)
+        before, after = (Observer(replay.simulation(config, work)) for config in configs)
         page = (
             Report(workload, Run(before, old, {}), Run(after, new, overrides)) if report else None
         )

@@ -149,14 +149,14 @@ def _in_simulation(
     config: SchedulerConfig, work: Workload, replay: Replay, name: str | None, whole: bool
 ) -> _Findings:
     submission = None if name is None else _submission(work, name, work.until)
-    simulation = Simulation(config, work)
+    simulation = replay.simulation(config, work)
     replay.run(simulation)
     warnings = all_warnings(simulation)
     stuck = [record for record in simulation.records() if _reason_code(simulation, record)]
     if submission is not None:
         record = _record(simulation, submission)
         if record.refusal or (work.until is None and record not in stuck):
-            simulation = _at_first_wait(Simulation(config, work), submission)
+            simulation = _at_first_wait(replay.simulation(config, work), submission)
         stuck = [_record(simulation, submission)]
 
     def explain_record(record: Record) -> Explanation:

@@ -17,12 +17,16 @@ from capsched.cli.progress import run_with_progress
 from capsched.config.files import refusal
 from capsched.model.errors import Source
 from capsched.simulation import Column, Simulation, Workload, load_nodes, load_workload
+from capsched.simulation.advice import is_yarns
+from capsched.simulation.loop import SHORTEST_HEARTBEAT
 from capsched.simulation.periods import between, seconds_into, with_load
 from capsched.simulation.readers.columns import parse_columns
 from capsched.simulation.readers.files import name_of
 from capsched.simulation.readers.formats import FORMATS
 from capsched.simulation.results import all_warnings
-from capsched.simulation.times import Moment, parse_moment
+from capsched.simulation.times import Moment, parse_moment, parse_time
+
+_HADOOPS_HEARTBEAT: Final = 1.0  # seconds
 
 
 @frozen
@@ -35,6 +39,19 @@ class Replay:
     columns: Mapping[str, Column]
     renames: Mapping[str, str]
     encoding: str | None
+    heartbeat: float | None  # 0: none, whatever the default
+
+    def heartbeat_for(
+        self, config: SchedulerConfig, workload: Workload, *, by_default: bool = False
+    ) -> float | None:
+        """Unless told otherwise, YARN's own histories run on a YARN file as they did on YARN."""
+        if self.heartbeat is not None:
+            return self.heartbeat or None
+        is_usual = (by_default or workload.from_yarn) and is_yarns(config)
+        return _HADOOPS_HEARTBEAT if is_usual else None
+
+    def simulation(self, config: SchedulerConfig, workload: Workload) -> Simulation:
+        return Simulation(config, workload, heartbeat=self.heartbeat_for(config, workload))
 
     def load(
         self, workload: str, *queues: tuple[str, Mapping[str, str]]
@@ -94,6 +111,13 @@ def _strictest_allocation(configs: Sequence[SchedulerConfig]) -> dict[str, int]:
     return strictest
 
 
+def _parse_heartbeat(text: str) -> float:
+    seconds = parse_time(text)
+    if 0 < seconds < SHORTEST_HEARTBEAT:
+        raise InvalidCall(f"{text!r} is under the limit of 1ms")
+    return seconds
+
+
 def _parse_renames(options: Iterable[str]) -> dict[str, str]:
     renames = {}
     for option in options:
@@ -133,6 +157,12 @@ _OPTIONS: Final = (
         type=float,
         callback=parsed_with(_checked_load),
         help="Let the same work arrive this many times as fast, as in 1.3.",
+    ),
+    click.option(
+        "--heartbeat",
+        metavar="TIME",
+        callback=parsed_with(_parse_heartbeat),
+        help="Schedule as Hadoop does, with each node reporting once in this time; 0 for at once.",
     ),
     click.option(
         "--format",

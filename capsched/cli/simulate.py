@@ -13,7 +13,7 @@ from capsched.cli.replay import Replay, workload_options
 from capsched.cli.report import Report, Run
 from capsched.cli.saving import check_outputs, csv_option, report_option, save
 from capsched.cli.summary import print_summary
-from capsched.simulation import Simulation, result
+from capsched.simulation import result
 from capsched.simulation.observer import Observer
 
 
@@ -44,7 +44,7 @@ def simulate(
     with reporting_bad_input(as_json):
         check_outputs([report, csv], inputs=[queues, workload, replay.nodes])
         (config,), work = replay.load(workload, (queues, overrides))
-        simulation = Simulation(config, work)
+        simulation = replay.simulation(config, work)
         page = Report(workload, Run(Observer(simulation), queues, overrides)) if report else None
         replay.run(simulation)
         files = {csv: simulation_csv(simulation)} if csv else {}

@@ -24,7 +24,7 @@ KILLED: Final = 4
 
 AM_PRIORITY: Final = -(2**40)
 NO_PLACES: Final[frozenset[str]] = frozenset()
-NEVER: Final = 2**60  # later than any refresh of a leaf
+NEVER: Final = 2**60  # beyond any count
 
 
 class Home(State):
@@ -295,6 +295,11 @@ class Ask(State):
             or (self.places is not None and not self.places.relaxed)
             or bool(self.app.blacklist)
         )
+
+    def is_particular(self) -> bool:
+        """Whether two nodes with the same room may differ for it."""
+        is_filtered = self.node_filter is not None or len(self.selector) > 0
+        return is_filtered or self.places is not None or self.is_pinned()
 
     def tolerates(self, node: Node) -> bool:
         """Whether the selector, the blacklist and the caller's filter leave this node."""

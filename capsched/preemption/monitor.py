@@ -69,6 +69,10 @@ class Monitor(State):
             tick = math.floor(self._last_round / interval + 1e-9) + 1
         return max(tick * interval, due, cluster.now)
 
+    def close_round(self) -> None:
+        """What changes from here on is for a later round, even if one falls on this instant."""
+        self._last_round = self._cluster.now
+
     def _may_have_work(self, settings: Preemption) -> bool:
         if self.warnings or self._claims:
             return True

@@ -2,20 +2,67 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Final
 
 from capsched import Problem, Resource, SchedulerConfig
+from capsched.diagnosis.edits import syntax_of
 from capsched.model.errors import Source
-from capsched.model.quantity import MEMORY, VCORES
+from capsched.model.quantity import MEMORY, VCORES, format_time
 from capsched.simulation.readers.fields import suggestion
 from capsched.simulation.workload import Submission, Workload
 
 MAX_UNKNOWN_LABELS: Final = 10  # each costs a search for what may have been meant
+NOTICEABLE: Final = 10  # seconds, at one container a second from each node; or a tenth of a task
 
 
-def advise(config: SchedulerConfig, workload: Workload) -> list[Problem]:
-    return [*_of_resources(config, workload), *_of_labels(workload)]
+def advise(config: SchedulerConfig, workload: Workload, heartbeat: float | None) -> list[Problem]:
+    problems = [*_of_resources(config, workload), *_of_labels(workload)]
+    if heartbeat is None and is_yarns(config):
+        problems += islice(_of_heartbeats(config, workload), 1)
+    return problems
+
+
+def is_yarns(config: SchedulerConfig) -> bool:
+    """Whether it is a file for Hadoop, which schedules by heartbeats."""
+    return syntax_of(config) == "xml" and not config.backfill
+
+
+def _of_heartbeats(config: SchedulerConfig, workload: Workload) -> Iterator[Problem]:
+    """Why Hadoop, which waits for its nodes to report, would do otherwise."""
+
+    def problem(cause: str, source: Source | None) -> Problem:
+        message = f"{cause}, but this run schedules in no time; try --heartbeat 1s"
+        return Problem("heartbeats-matter", message, source)
+
+    beat, usual = config.heartbeat, SchedulerConfig(config.root)
+    if beat != usual.heartbeat:
+        yield problem("the per-node-heartbeat settings act on heartbeats", None)
+    if config.reservations_continue_looking != usual.reservations_continue_looking:
+        yield problem("reservations-continue-look-all-nodes acts on heartbeats", None)
+    sizes, nodes = Counter(node.resource for node in workload.nodes), len(workload.nodes)
+    for submission in workload.submissions:
+        for group in submission.tasks:
+            if group.relax_locality and (group.nodes or group.racks):
+                cause = f"{submission.name} would let heartbeats pass to wait for closer nodes"
+                yield problem(cause, submission.source)
+            elif group.count >= NOTICEABLE * nodes > 0 and not submission.min_member:
+                memory = max(group.resource.memory, config.minimum_allocation.get(MEMORY, 0), 1)
+                slots = sum(size.memory // memory * count for size, count in sizes.items())
+                filling, run = min(slots, group.count) / nodes, _mean(group.duration)
+                if filling >= min(NOTICEABLE, run / NOTICEABLE):
+                    took = format_time(round(group.count / nodes))
+                    cause = f"Hadoop would need {took} of heartbeats for {submission.name}'s tasks"
+                    yield problem(cause, submission.source)
+
+
+def _mean(duration: float | tuple[float, ...] | None) -> float:
+    if isinstance(duration, tuple):
+        return sum(duration) / len(duration)
+    return math.inf if duration is None else duration
 
 
 def _of_resources(config: SchedulerConfig, workload: Workload) -> list[Problem]:

@@ -23,11 +23,13 @@ from capsched import (
     Reason,
     SchedulerConfig,
     SubmissionRejected,
+    arguments,
 )
 from capsched.model.quantity import format_time
 from capsched.simulation.advice import advise
 from capsched.simulation.agenda import Agenda
 from capsched.simulation.fragmentation import Fragmentation
+from capsched.simulation.heartbeats import Heartbeats
 from capsched.simulation.master import Master
 from capsched.simulation.records import Ledger, Record
 from capsched.simulation.times import instant
@@ -46,17 +48,27 @@ from capsched.simulation.workload import (
 
 # Hadoop's preemption policy can evict and restart the same tasks for ever.
 MAX_FRUITLESS_STEPS: Final = 1000
+SHORTEST_HEARTBEAT: Final = 0.001
 
 
 class Simulation:
-    """A workload on a scheduler. Between calls of `step` or `run`, look at `scheduler` freely."""
+    """A workload on a scheduler. Between calls of `step` or `run`, look at `scheduler` freely.
 
-    def __init__(self, config: SchedulerConfig, workload: Workload) -> None:
+    With `heartbeat`, each node reports once in that many seconds and gets what Hadoop would give
+    it. Without, all that can be placed is placed at once.
+    """
+
+    def __init__(
+        self, config: SchedulerConfig, workload: Workload, *, heartbeat: float | None = None
+    ) -> None:
+        if heartbeat is not None:
+            heartbeat = arguments.seconds("heartbeat", heartbeat, SHORTEST_HEARTBEAT)
         self.workload = workload
+        self.heartbeat = heartbeat
         self.scheduler = CapacityScheduler(config)
         self.ledger = Ledger(workload.resource_names)
         self.fragmentation = Fragmentation(self.scheduler, workload)
-        self.warnings = advise(config, workload)
+        self.warnings = advise(config, workload, heartbeat)
         self.goes_in_circles = False
         self._records: dict[str, Record] = {}
         self._masters: dict[str, Master] = {}
@@ -66,6 +78,11 @@ class Simulation:
         self._path_of = cache(self._find_path)
         self._last_progress = 0.0
         self._fruitless_steps = 0
+        self._heartbeats = None
+        if heartbeat is not None:
+            added = [each.node for each in workload.timeline if isinstance(each, AddNode)]
+            names = list(dict.fromkeys(node.name for node in (*workload.nodes, *added)))
+            self._heartbeats = Heartbeats(self.scheduler._engine, names, heartbeat)
         self.scheduler.subscribe(self._events.append)
         for node in workload.nodes:
             self._add_node(node)
@@ -108,13 +125,18 @@ class Simulation:
         deadline = self.scheduler.next_deadline
         times = (self._agenda.next_time, deadline)
         now = min((time for time in times if time is not None), default=None)
+        is_heartbeat = False
+        if self._heartbeats is not None:
+            last = math.inf if until is None else math.nextafter(until, math.inf)
+            beat = self._heartbeats.next_time(last if now is None else min(now, last))
+            now, is_heartbeat = (now, False) if beat == math.inf else (beat, True)
         if until is not None and (now is None or now > until):
             self._announce(until, until)
             self.scheduler.advance(max(until, self.now))
             return False
-        if now is None or (until is None and self._gives_up()):
+        if now is None or (until is None and not is_heartbeat and self._gives_up()):
             return False
-        self._fruitless_steps += 1
+        self._fruitless_steps += not is_heartbeat
         self._announce(now, until)
         if now == deadline:
             self._finish_tasks_before_deadline(now)
@@ -122,11 +144,19 @@ class Simulation:
         self._react()
         for container in self._agenda.ending_tasks(self.now):
             self._finish_task(container)
+        if self._heartbeats is not None:  # Hadoop's monitor runs at its time, with work or without
+            self.scheduler.advance(self.now)
+            self.scheduler._engine.monitor.close_round()
+            self._react()
         for happening in self._agenda.happenings(self.now):
             self._apply(happening)
             self._react()
             self._note_progress()
-        self.scheduler.schedule()
+        if self._heartbeats is None:
+            self.scheduler.schedule()
+        while self._heartbeats is not None and self._heartbeats.beat():
+            self.scheduler._subscribers.deliver()
+            self._react()
         self._react()
         return True
 
