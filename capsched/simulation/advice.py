@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Final
 
 from capsched import Problem, Resource, SchedulerConfig
@@ -44,6 +44,8 @@ def _of_heartbeats(config: SchedulerConfig, workload: Workload) -> Iterator[Prob
     if config.reservations_continue_looking != usual.reservations_continue_looking:
         yield problem("reservations-continue-look-all-nodes acts on heartbeats", None)
     sizes, nodes = Counter(node.resource for node in workload.nodes), len(workload.nodes)
+    times = sorted({submission.at for submission in workload.submissions})
+    alone_for = {at: later - at for at, later in pairwise(times)}
     for submission in workload.submissions:
         for group in submission.tasks:
             if group.relax_locality and (group.nodes or group.racks):
@@ -53,7 +55,7 @@ def _of_heartbeats(config: SchedulerConfig, workload: Workload) -> Iterator[Prob
                 memory = max(group.resource.memory, config.minimum_allocation.get(MEMORY, 0), 1)
                 slots = sum(size.memory // memory * count for size, count in sizes.items())
                 filling, run = min(slots, group.count) / nodes, _mean(group.duration)
-                if filling >= min(NOTICEABLE, run / NOTICEABLE):
+                if filling >= min(alone_for.get(submission.at, math.inf), run / NOTICEABLE):
                     took = format_time(round(group.count / nodes))
                     cause = f"Hadoop would need {took} of heartbeats for {submission.name}'s tasks"
                     yield problem(cause, submission.source)

@@ -61,8 +61,8 @@ def test_a_heartbeat_of_no_time_is_refused():
 @pytest.mark.parametrize(
     ("settings", "group", "cause"),
     [
-        ({}, tasks(30, 3600), None),
-        ({}, tasks(64, 3600), "Hadoop would need 16s of heartbeats for x's tasks"),
+        ({}, tasks(64, 3600), None),
+        ({}, tasks(64, 60), "Hadoop would need 16s of heartbeats for x's tasks"),
         ({}, tasks(2, 60, nodes=("n1",)), "wait for closer nodes"),
         ({"per-node-heartbeat.maximum-offswitch-assignments": 5}, tasks(), "per-node-heartbeat"),
     ],
