@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Final
 
 import click
 from attrs import asdict, astuple, evolve
 
-from capsched import CapacityScheduler, QueueStatus, Resource, load_config
+from capsched import CapacityScheduler, Problem, QueueStatus, Resource, SchedulerConfig, load_config
 from capsched.cli.figures import amount, amount_lines, counted, percent
 from capsched.cli.options import (
     FILE,
@@ -19,10 +20,14 @@ from capsched.cli.options import (
     set_option,
 )
 from capsched.cli.output import Cell, Page, print_json, print_problems, reporting_bad_input
-from capsched.config.schema import Capacity, PartitionShare, Percent, Weight
+from capsched.cli.starvation import Assured
+from capsched.config.schema import ROOT, Capacity, PartitionShare, Percent, Weight
+from capsched.diagnosis.edits import syntax_of, where
 from capsched.diagnosis.refresh import try_refresh
+from capsched.diagnosis.repeats import once_each
 from capsched.diagnosis.snapshot import NodeState
 from capsched.diagnosis.surprises import Review
+from capsched.model.errors import Source
 from capsched.model.quantity import MEMORY
 from capsched.model.resource import from_units
 from capsched.simulation import Cluster, load_nodes
@@ -77,7 +82,8 @@ def check(
 
     QUEUES is a capacity-scheduler.xml, a Hadoop configuration folder, a queue YAML file or Volcano
     Queue manifests. Limits are shares of the cluster or, with --nodes, real amounts. Settings that
-    are legal but will not do what they seem to get a warning.
+    are legal but will not do what they seem to get a warning. Last comes what each queue and user
+    can count on when everyone else is busy, and what can take it.
     """
     with reporting_bad_input(as_json):
         config = load_config(queues, overrides=overrides)
@@ -92,12 +98,16 @@ def check(
     found += [*refresh.unless_empty, *refresh.ignored] if refresh else []
     warnings = [warning for warning in found if warning.code not in ignored]
     errors = refresh.refusals if refresh else ()
-    print_problems("warning", (evolve(w, message=f"{w.message} [{w.code}]") for w in warnings))
+    notes = list(_site_notes(queues, config))
+    told = once_each(warnings, config)
+    print_problems("warning", (evolve(w, message=f"{w.message} [{w.code}]") for w in told))
+    print_problems("note", notes)
     print_problems("error", errors)
 
     tree = _Tree(scheduler, cluster, review)
     if as_json:
-        problems = {"errors": problems_result(errors), "warnings": problems_result(warnings)}
+        kinds = {"errors": errors, "warnings": warnings, "notes": notes}
+        problems = {kind: problems_result(listed) for kind, listed in kinds.items()}
         print_json({**tree.document(), "refresh": refresh and refresh.verdict, **problems})
     else:
         tree.print(am)
@@ -105,6 +115,16 @@ def check(
             Page().heading(_VERDICTS[refresh.verdict])
     if errors or (strict and warnings):
         raise click.exceptions.Exit(1)
+
+
+def _site_notes(queues: str, config: SchedulerConfig) -> Iterator[Problem]:
+    """Preemption and the sizes of containers are set in yarn-site.xml."""
+    site, listing = Path(queues).parent / "yarn-site.xml", where(config, ROOT, "queues")
+    read = {source.file for _, source in config.sources.values()}
+    is_one_file = listing is not None and not Path(queues).is_dir() and str(site) not in read
+    if is_one_file and syntax_of(config) == "xml" and site.is_file():
+        message = f"not read, so its settings do not count here; give the folder {site.parent}"
+        yield Problem("yarn-site", message, Source(str(site)))
 
 
 class _Tree:
@@ -118,19 +138,32 @@ class _Tree:
         self._partitions = sorted({*configured, *scheduler.partitions} - {""})
 
     def document(self) -> Document:
-        def queues(partition: str) -> Document:
-            return {each.path: self._limits(each) for each in self._scheduler.queues(partition)}
+        def of(partition: str) -> Document:
+            assured = self._assured(partition)
+            queues = {
+                each.path: {
+                    **self._limits(each),
+                    "assured": assured and assured.of_queue(each.path),
+                }
+                for each in self._scheduler.queues(partition)
+            }
+            return {"queues": queues, "threats": assured and assured.threats()}
 
         return {
             "calculator": self._scheduler.config.calculator,
-            "queues": queues(""),
-            "partitions": {name: {"queues": queues(name)} for name in self._partitions},
+            **of(""),
+            "partitions": {name: of(name) for name in self._partitions},
         }
+
+    def _assured(self, partition: str) -> Assured | None:
+        found = self._review.starvation(partition)
+        return Assured(found, self._has_nodes) if found else None
 
     def _limits(self, queue: QueueStatus) -> Document:
         limits: Document = {
             "leaf": queue.is_leaf,
             "state": queue.state,
+            "usable": not self._review.why_unusable(queue.path, queue.partition),
             "share": round(queue.share, 6),
             "maximum_share": round(queue.maximum_share, 6),
         }
@@ -166,10 +199,17 @@ class _Tree:
             page.heading(f"Applications that can run at once, with AMs of {am}")
             rows = [row for name in ["", *self._partitions] for row in self._headcounts(name)]
             page.table(["Queue", "Idle cluster", "Full cluster", "One user"], rows)
+        by_partition = {name: self._assured(name) for name in ["", *self._partitions]}
+        for partition, assured in by_partition.items():
+            if assured:
+                assured.print(page, partition)
+        if not all(by_partition.values()):
+            page.heading("With amounts in the file, give --nodes to see who can starve.")
 
     def _headcounts(self, partition: str) -> Iterator[list[Cell]]:
         for queue in self._scheduler.queues(partition):
-            if queue.is_leaf and queue.maximum:
+            is_usable = not self._review.why_unusable(queue.path, partition)
+            if queue.is_leaf and queue.maximum and is_usable:
                 counts = astuple(self._review.headcount(queue.path, partition))
                 name = f"{queue.path} in {partition}" if partition else queue.path
                 yield [name, *(_NO_LIMIT if count is None else f"{count:,}" for count in counts)]
@@ -178,6 +218,8 @@ class _Tree:
         name = "  " * queue.path.count(".") + queue.name
         if queue.state != "running":
             name += f" ({queue.state})"
+        if why := self._review.why_unusable(queue.path, queue.partition):
+            return [name, why]
         cells = self._amounts(queue) if self._has_nodes else self._shares(queue)
         if not queue.is_leaf:
             return [name, *cells[:2]]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Final
 
 from capsched.config import settings
@@ -15,6 +16,7 @@ from capsched.diagnosis.edits import where
 from capsched.diagnosis.headcount import Headcount, headcount
 from capsched.diagnosis.replica import Replica
 from capsched.diagnosis.snapshot import NodeState, Snapshot
+from capsched.diagnosis.starvation import Starvation
 from capsched.model.errors import Problem, Source
 from capsched.model.node import Partition
 from capsched.model.quantity import MEMORY, VCORES
@@ -23,6 +25,7 @@ from capsched.model.vector import ZERO, Vector
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.parent import ParentQueue
 from capsched.queues.queue import RUNNING, LeafUsage, QueueUsage
+from capsched.queues.tree import QueueTree
 
 # Stands in for nodes that are not given: so large that shares of it do not suffer from rounding.
 _VAST: Final = 10**9
@@ -43,6 +46,28 @@ class Review:
         assert isinstance(leaf, LeafQueue)
         nodes = self._tree.partition(partition)
         return headcount(leaf, nodes, self._am, self._config.user_max_parallel_apps)
+
+    def starvation(self, partition: str) -> Starvation | None:
+        """None if the answer depends on the size of a cluster that was not given."""
+        nodes = self._tree.partition(partition)
+        if not self._nodes and any(_states_amounts(q.usage(nodes)) for q in self._tree.root.walk()):
+            return None
+        return Starvation(self._tree, nodes)
+
+    def why_unusable(self, path: str, partition: str) -> str | None:
+        """Of a named partition, whatever nodes it has."""
+        if not partition:
+            return None
+        tree = self._vast_tree
+        usage = tree.by_path[path].usage(tree.partition(partition))
+        if not usage.accessible:
+            return "no access"
+        return None if usage.maximum.has_any() else "no share"
+
+    @cached_property
+    def _vast_tree(self) -> QueueTree:
+        named = {node.partition for node in self._nodes}
+        return Replica(Snapshot(self._config, _vast_nodes(self._config, named))).engine.tree
 
     def surprises(self) -> list[Problem]:
         found = [
@@ -259,6 +284,17 @@ def _named(usage: QueueUsage) -> str:
     return f"{usage.queue.path}{in_partition(usage.partition.name)}"
 
 
-def _vast_nodes(config: SchedulerConfig) -> tuple[NodeState, ...]:
+def _states_amounts(usage: QueueUsage) -> bool:
+    written = _written(usage)
+    by_resource = [
+        each for each in (written.capacity, written.maximum) if isinstance(each, Mapping)
+    ]
+    return usage.guarantee.has_any() or any(
+        isinstance(part, int) and part > 0 for each in by_resource for part in each.values()
+    )
+
+
+def _vast_nodes(config: SchedulerConfig, partitions: Iterable[str] = ()) -> tuple[NodeState, ...]:
     size = Resource(dict.fromkeys([MEMORY, VCORES, *config.resource_units], _VAST))
-    return tuple(NodeState(f"all of {name}", size, partition=name) for name in config.root.shares)
+    names = dict.fromkeys([*config.root.shares, *sorted(partitions)])
+    return tuple(NodeState(f"all of {name}", size, partition=name) for name in names)

@@ -114,3 +114,53 @@ def test_settings_for_waiting_that_have_no_effect_are_pointed_out(capsched):
 
     assert "backfill-order has no effect without backfill" in warnings
     assert "minimum-run-time of root.dev has no effect without preemption" in warnings
+
+
+def test_what_each_can_count_on_is_a_share_or_an_amount(capsched):
+    reclaim = "--set", "preemption.policy=reclaim"
+    shares = json.loads(capsched("check", "queues.yaml", "--json").stdout)
+    done = capsched("check", "queues.yaml", *reclaim, "--nodes", "work.yaml", "--json")
+    amounts = json.loads(done.stdout)["queues"]["root.dev"]["assured"]
+
+    assert shares["queues"]["root.dev"]["assured"]["if_none_ends"] == 0.2
+    assert shares["threats"][0]["code"] == "no-preemption"
+    assert amounts["if_none_ends"] == {"memory": 51200}
+
+
+def test_without_nodes_amounts_give_no_figures(capsched, write):
+    write("absolute.yaml", "queues: {a: {capacity: {memory: 600Gi, vcores: 120}}}")
+    assert "give --nodes to see who can starve" in capsched("check", "absolute.yaml").stdout
+
+
+def test_a_warning_about_many_queues_is_printed_once(capsched, write):
+    lines = [f"  q{n}: {{capacity: 20, maximum-capacity: {50 + n}}}\n" for n in range(5)]
+    write("many.yaml", "backfil: true\nplacment: pack\nqueues:\n" + "".join(lines))
+    done = capsched("check", "many.yaml", "--json")
+
+    assert len(done.stderr.splitlines()) == 3
+    assert "(and 4 more like it, at lines 5, 6, 7, 8) [unreachable-maximum]" in done.stderr
+    assert len(json.loads(done.stdout)["warnings"]) == 7
+
+
+def test_a_yarn_site_that_is_not_read_is_pointed_out(capsched, write):
+    capsched("convert", "queues.yaml", "-o", "capacity-scheduler.xml")
+    write("yarn-site.xml", "<configuration/>")
+    done = capsched("check", "capacity-scheduler.xml", "--strict")
+
+    assert done.exit_code == 0
+    assert done.stderr.startswith("yarn-site.xml: note: not read")
+    assert capsched("check", ".").stderr == capsched("check", "queues.yaml").stderr == ""
+
+
+def test_a_partition_that_a_queue_cannot_use_shows_no_limits(capsched, write):
+    write(
+        "labels.yaml",
+        """
+        queues:
+          a: {capacity: 50, accessible-node-labels: {gpu: {capacity: 100}}}
+          b: {capacity: 25, accessible-node-labels: []}
+          c: {capacity: 25}
+        """,
+    )
+    table = capsched("check", "labels.yaml").stdout.partition("Partition gpu")[2]
+    assert (row(table, "b"), row(table, "c")) == (["no", "access"], ["no", "share"])
