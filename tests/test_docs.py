@@ -27,6 +27,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+PROGRESS = re.compile(r"^run [\d,]+ of at most .*\n", re.MULTILINE)  # on a slow machine
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -67,7 +68,7 @@ def run_command(command, shown):
         env={**os.environ, "PYTHONUTF8": "1"},
         check=False,
     )
-    printed = done.stderr + done.stdout
+    printed = PROGRESS.sub("", done.stderr) + done.stdout
     if not shown.strip():
         assert done.returncode == 0, printed
     elif not doctest.OutputChecker().check_output(shown.strip(), printed.strip(), doctest.ELLIPSIS):

@@ -1,11 +1,10 @@
-"""The `capsched` command. Exit status: 0 done, 1 bad input, 2 wrong usage."""
+"""The `capsched` command. Exit status: 0 done, 1 bad input, 2 wrong usage, 3 a goal missed."""
 
 from __future__ import annotations
 
 import io
 import sys
 from importlib import metadata
-from typing import Final
 
 import click
 
@@ -14,10 +13,11 @@ from capsched.cli.compare import compare
 from capsched.cli.convert import convert
 from capsched.cli.explain import explain
 from capsched.cli.kubernetes import kubernetes
+from capsched.cli.options import INTERRUPTED
 from capsched.cli.simulate import simulate
+from capsched.cli.size import size
+from capsched.cli.tune import tune
 from capsched.model import vector
-
-_INTERRUPTED: Final = 130  # 128 + SIGINT, as shells report it
 
 
 class _Commands(click.Group):
@@ -26,7 +26,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             click.echo("\ninterrupted", err=True)
-            ctx.exit(_INTERRUPTED)
+            ctx.exit(INTERRUPTED)
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:  # readers report their own, so this is the output: a full disk
@@ -43,7 +43,7 @@ def _version(ctx: click.Context, _option: click.Parameter, asked: bool) -> None:
 @click.group(
     "capsched",
     cls=_Commands,
-    commands=[check, compare, convert, explain, kubernetes, simulate],
+    commands=[check, compare, convert, explain, kubernetes, simulate, size, tune],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

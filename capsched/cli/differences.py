@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Final
 
 from capsched.cli import measures
+from capsched.cli.effects import effect_sentences, print_effects, print_settings
 from capsched.cli.figures import counted
 from capsched.cli.measures import Measure, outcome_in_words
 from capsched.cli.output import Page
@@ -17,13 +18,24 @@ from capsched.simulation.comparison import Comparison, Contrast, Verdict
 from capsched.simulation.standings import EVERYONE, Party
 
 MAX_EXAMPLES: Final = 3  # of gains, and of losses
+MAX_SETTINGS: Final = 15
 
 _Row = tuple[str, Contrast | None]
 
 
 def print_differences(comparison: Comparison) -> None:
     page = Page()
-    for sentence in outcome(comparison):
+    if comparison.effects is not None:
+        for sentence in effect_sentences(comparison.effects):
+            page.line(sentence)
+        print_effects(page, comparison.effects)
+    if comparison.settings:
+        page.heading("What differs")
+        print_settings(page, comparison.settings, MAX_SETTINGS)
+    else:
+        page.heading("No setting differs.")
+    page.heading("The run without shifts" if comparison.repeats else "The run")
+    for sentence in _counts(comparison):
         page.line(sentence)
     print_rows(page, comparison.new.workload.rows)
 
@@ -53,6 +65,11 @@ def print_differences(comparison: Comparison) -> None:
 
 def outcome(comparison: Comparison) -> list[str]:
     """The sentences that a comparison starts with."""
+    effects = comparison.effects
+    return [*([] if effects is None else effect_sentences(effects)), *_counts(comparison)]
+
+
+def _counts(comparison: Comparison) -> list[str]:
     total = comparison.parties[EVERYONE]
     same = len(comparison.changes) - total.gains - total.loses
     verdicts = (

@@ -12,6 +12,8 @@ from capsched import InvalidCall
 _Written = TypeVar("_Written")
 _T = TypeVar("_T")
 
+INTERRUPTED: Final = 130  # the exit status: 128 + SIGINT, as shells report it
+
 # Readers report a file that is missing or unreadable, as bad input rather than wrong usage.
 FILE: Final = click.Path(readable=False)
 

@@ -34,7 +34,7 @@ def printable(text: str, stream: TextIO) -> str:
     """`text` with control characters, and any that `stream` cannot encode, as Python escapes."""
     text = visible(text)
     if stream.encoding.lower() != "utf-8":
-        text = text.replace("×", "x").replace("→", "->")  # the symbols in capsched's own text
+        text = text.replace("×", "x").replace("→", "->").replace("±", "+/-")  # our own symbols
     return text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
 
 

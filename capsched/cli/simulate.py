@@ -7,13 +7,15 @@ from pathlib import Path
 import click
 
 from capsched.cli.export import simulation_csv
+from capsched.cli.goals import exit_unless, goal_option, print_readings, read_goals, with_goals
 from capsched.cli.options import FILE, json_option, queues_argument, set_option
-from capsched.cli.output import print_json, reporting_bad_input
+from capsched.cli.output import Page, print_json, reporting_bad_input
 from capsched.cli.replay import Replay, workload_options
 from capsched.cli.report import Report, Run
 from capsched.cli.saving import check_outputs, csv_option, report_option, save
 from capsched.cli.summary import print_summary
 from capsched.simulation import result
+from capsched.simulation.goals import Goal, located
 from capsched.simulation.observer import Observer
 
 
@@ -22,6 +24,7 @@ from capsched.simulation.observer import Observer
 @click.argument("workload", type=FILE)
 @set_option
 @workload_options
+@goal_option
 @report_option
 @csv_option
 @json_option
@@ -31,6 +34,7 @@ def simulate(
     workload: str,
     overrides: dict[str, str],
     replay: Replay,
+    goals: list[Goal],
     report: Path | None,
     csv: Path | None,
     as_json: bool,
@@ -44,6 +48,7 @@ def simulate(
     with reporting_bad_input(as_json):
         check_outputs([report, csv], inputs=[queues, workload, replay.nodes])
         (config,), work = replay.load(workload, (queues, overrides))
+        goals = located(goals, [config], work)
         simulation = replay.simulation(config, work)
         page = Report(workload, Run(Observer(simulation), queues, overrides)) if report else None
         replay.run(simulation)
@@ -51,7 +56,10 @@ def simulate(
         if report and page:
             files[report] = page.render()
         save(files)
+    readings = read_goals(goals, simulation)
     if as_json:
-        print_json(result(simulation))
+        print_json(with_goals(result(simulation), readings))
     else:
         print_summary(simulation)
+        print_readings(Page(), readings)
+    exit_unless(all(each.met for each in readings))

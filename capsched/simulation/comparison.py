@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Literal
 
 from attrs import frozen
 
+from capsched.config.differences import differences
+from capsched.simulation.experiments.noise import Effect
 from capsched.simulation.observer import Observer
 from capsched.simulation.outcomes import Outcome
 from capsched.simulation.results import (
@@ -50,10 +53,18 @@ class Contrast:
 
 
 class Comparison:
-    """Of two observed runs of one workload that have ended."""
+    """Of two observed runs of one workload that have ended, and perhaps of their repeats."""
 
-    def __init__(self, old: Observer, new: Observer) -> None:
+    def __init__(
+        self,
+        old: Observer,
+        new: Observer,
+        effects: Sequence[Effect] | None = None,
+        repeats: int = 0,
+    ) -> None:
         self.old, self.new = old.simulation, new.simulation
+        self.effects, self.repeats = effects, repeats
+        self.settings = differences(self.old.scheduler.config, self.new.scheduler.config)
         self.ends = self.old.now, self.new.now
         # Waits and use so far are comparable only at the same time.
         for simulation in (self.old, self.new):
@@ -101,6 +112,9 @@ class Comparison:
         rows = self.new.workload.rows
         return {
             "time": {"old": rounded(self.ends[0]), "new": rounded(self.ends[1])},
+            "settings": [each._asdict() for each in self.settings],
+            "repeats": self.repeats,
+            "effects": None if self.effects is None else [each.result() for each in self.effects],
             "total": _contrast(self.parties[EVERYONE]),
             "queues": queues,
             "users": users[None],

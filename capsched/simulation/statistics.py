@@ -56,9 +56,9 @@ def summarize(simulation: Simulation, records: Sequence[Record]) -> Statistics:
     names = simulation.ledger.resource_names
     return Statistics(
         states=Counter(record.state for record in records),
-        waits=_spread(record.wait(simulation.now) for record in records),
-        task_waits=_spread(record.task_wait(simulation.now) for record in records),
-        turnarounds=_spread(record.turnaround for record in records),
+        waits=spread(record.wait(simulation.now) for record in records),
+        task_waits=spread(record.task_wait(simulation.now) for record in records),
+        turnarounds=spread(record.turnaround for record in records),
         active=_active(records, simulation.now),
         use=_total(names, (use_of(simulation, record) for record in records)),
         lost=_total(names, (record.lost for record in records if record.lost)),
@@ -88,7 +88,7 @@ def _by(simulation: Simulation, key: Callable[[Record], _Key]) -> dict[_Key, Sta
     return {name: summarize(simulation, records) for name, records in groups.items()}
 
 
-def _spread(spans: Iterable[float | None]) -> Spread | None:
+def spread(spans: Iterable[float | None]) -> Spread | None:
     ascending = sorted(span for span in spans if span is not None)
     if not ascending:
         return None

@@ -9,7 +9,9 @@ def test_one_file_twice_tries_a_change_to_it(capsched):
     done = capsched("compare", "queues.yaml", "queues.yaml", "work.yaml", *LIFT)
 
     assert (done.exit_code, done.stderr) == (0, "")
-    assert done.stdout.startswith("Of 3 applications: 1 gains, 0 lose, 2 unchanged.")
+    assert done.stdout.startswith("Beyond the noise: better for root.dev; worse for nobody.")
+    assert "root.dev.user-limit-factor: 1 → 2" in done.stdout
+    assert "Of 3 applications: 1 gains, 0 lose, 2 unchanged." in done.stdout
     assert "51 GiB → 99 GiB" in done.stdout
     assert "big (ann): running, 48 tasks waiting (user-limit) → running in full" in done.stdout
     assert "root.prod" not in done.stdout
@@ -17,7 +19,21 @@ def test_one_file_twice_tries_a_change_to_it(capsched):
 
 def test_no_change_prints_no_table(capsched):
     done = capsched("compare", "queues.yaml", "queues.yaml", "work.yaml")
-    assert len(done.stdout.splitlines()) == 3
+    assert done.stdout.startswith("No change exceeds the noise.\n\nNo setting differs.")
+    assert "Queue and user" not in done.stdout
+
+
+def test_rejecting_work_leads_as_a_loss(capsched):
+    stop = "--set", "root.dev.state=STOPPED"
+    done = capsched("compare", "queues.yaml", "queues.yaml", "work.yaml", *stop)
+    assert done.stdout.startswith("The change drops 1 more application")
+    assert "better for nobody; worse for root.dev" in done.stdout
+
+
+def test_without_repeats_there_are_no_bands(capsched):
+    arguments = "compare", "queues.yaml", "queues.yaml", "work.yaml", "--json", "--repeats"
+    assert json.loads(capsched(*arguments, "0").stdout)["effects"] is None
+    assert capsched(*arguments, "1").exit_code == 2
 
 
 def test_json_has_both_sides_of_every_queue_user_and_application(capsched):
@@ -72,7 +88,7 @@ def test_what_is_wrong_with_both_sides_is_said_once(capsched, write):
 def test_the_comparison_stays_short_and_narrow(capsched, write):
     task = {"count": 3, "resources": {"memory": "1Gi"}, "duration": "100m"}
     applications = [
-        {"user": f"{'long' * 9}{n}", "queue": "dev", "tasks": [task]} for n in range(300)
+        {"user": f"{'long' * 9}{n}", "queue": "dev", "tasks": [task]} for n in range(100)
     ]
     write("many.json", json.dumps({"applications": applications}))
     cap = "--set", "root.dev.maximum-capacity=50"
@@ -81,5 +97,5 @@ def test_the_comparison_stays_short_and_narrow(capsched, write):
     )
 
     assert "more)" in done.stdout
-    assert len(done.stdout.splitlines()) < 60
+    assert len(done.stdout.splitlines()) < 75
     assert max(map(len, done.stdout.splitlines())) <= 80

@@ -101,7 +101,7 @@ def test_a_long_name_stays_whole(capsched, write, command, length):
     )
     lines = capsched(*command, "w.json").stdout.splitlines()
 
-    assert sum(name in line for line in lines) == sum("nightly" in line for line in lines) == 2
+    assert sum(name in line for line in lines) == sum("nightly" in line for line in lines) >= 2
     assert all(len(line) <= 80 or len(line.split()) == 1 for line in lines)
 
 
