@@ -18,7 +18,7 @@ from capsched import InvalidCall
 from capsched.cli.options import FILE, parsed_with
 from capsched.cli.output import printable, reporting_bad_input
 
-_LIBRARIES: Final = ("aiohttp", "msgspec", "prometheus_client")
+_LIBRARIES: Final = ("aiohttp", "kubernetes", "msgspec", "prometheus_client")
 
 
 class _Formatter(logging.Formatter):
@@ -154,9 +154,7 @@ def kubernetes(
         dry_run=dry_run,
     )
     with reporting_bad_input(as_json=False):
-        credentials = (
-            in_cluster(os.environ) if kubeconfig is None else from_kubeconfig(Path(kubeconfig))
-        )
+        credentials = in_cluster() if kubeconfig is None else from_kubeconfig(Path(kubeconfig))
         service = Service(credentials, None if queues is None else Path(queues), settings)
     with _listen(*listen) as listener:
         asyncio.run(service.run(listener))

@@ -17,6 +17,20 @@ USERS = ("alice", "bob", "carol")
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/capsched/leases"
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 
+_KINDS = {  # owners before what they make
+    "/apis/batch/v1": "cronjobs jobs",
+    "/apis/apps/v1": "replicasets",
+    "/api/v1": "pods nodes persistentvolumeclaims persistentvolumes events",
+    "/apis/policy/v1": "poddisruptionbudgets",
+    "/apis/storage.k8s.io/v1": "csinodes csistoragecapacities storageclasses",
+    "/apis/coordination.k8s.io/v1": "leases",
+    f"/apis/{VOLCANO}": "podgroups queues",
+    "/apis/topology.volcano.sh/v1alpha1": "hypernodes",
+    "/apis/scheduling.x-k8s.io/v1alpha1": "podgroups",
+    ADMISSION: "validatingadmissionpolicybindings",
+}
+_MADE_BY_TESTS = [(root, plural) for root, plurals in _KINDS.items() for plural in plurals.split()]
+
 
 class Scheduler:
     def __init__(self, log, *arguments):
@@ -75,14 +89,12 @@ class Cluster:
         for scheduler in self.schedulers:
             scheduler.stop()
         self.kubelets.stop()
-        collections = ["/api/v1/nodes", f"/apis/{VOLCANO}/queues", LEASES]
-        collections += [f"{ADMISSION}/validatingadmissionpolicybindings"]
-        for user in (*USERS, "capsched"):
-            collections += [f"/api/v1/namespaces/{user}/{kind}" for kind in ("pods", "events")]
-            collections += [f"/apis/{VOLCANO}/namespaces/{user}/podgroups"]
-            collections += [f"/apis/policy/v1/namespaces/{user}/poddisruptionbudgets"]
-        for collection in collections:
-            self.server.delete_all(collection)
+        for root, plural in _MADE_BY_TESTS:
+            listed = self.server.call("GET", f"{root}/{plural}", tolerating=[404]) or {"items": []}
+            for name in {each["metadata"].get("namespace") for each in listed["items"]}:
+                if name != "kube-system":
+                    scope = f"/namespaces/{name}" if name else ""
+                    self.server.delete_all(f"{root}{scope}/{plural}")
 
     def write_queues(self, queues):
         """In one step, as the kubelet updates a ConfigMap."""
@@ -148,26 +160,43 @@ class Cluster:
         return wait_until(lambda: self.events(key, reason), f"{key} has a {reason} Event")[0]
 
     def refuse_binding(self, key, *, even_in_rehearsal):
+        # Bindings to "probe" are refused in a rehearsal too, which shows when the policy applies.
+        spared = "false" if even_in_rehearsal else "request.dryRun && object.target.name != 'probe'"
+        self._refuse(key, "binding", spared, {"target": {"name": "probe"}})
+
+    def refuse_eviction(self, key):
+        self._refuse(key, "eviction", "false", {"apiVersion": "policy/v1", "kind": "Eviction"})
+
+    def _refuse(self, key, action, spared, probe):
         """By an admission policy. The pod must be there."""
         metadata = self.server.call("GET", pod_path(key))["metadata"]
         name, uid = metadata["name"], metadata["uid"]
         policy = f"refuse-{uid}"
         rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
-        # Bindings to "probe" are refused in a rehearsal too, which shows when the policy applies.
-        spared = "false" if even_in_rehearsal else "request.dryRun && object.target.name != 'probe'"
+        rule |= {"resources": [f"pods/{action}"], "resourceNames": [name]}
+        # A policy may apply for a moment after its deletion, when another pod has that name.
+        named = "metadata" if action == "binding" else "deleteOptions.preconditions"
         head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": policy}}
-        allowed = f"!has(object.metadata.uid) || object.metadata.uid != '{uid}' || ({spared})"
         spec = {
-            "matchConstraints": {"resourceRules": [{**rule, "resources": ["pods/binding"]}]},
-            "validations": [{"expression": allowed, "message": "not this one"}],
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [
+                {
+                    "expression": f"object.{named}.uid != '{uid}' || ({spared})",
+                    "message": "not this one",
+                }
+            ],
         }
         binding = {"policyName": policy, "validationActions": ["Deny"]}
         self.server.create(
             {**head, "kind": "ValidatingAdmissionPolicy", "spec": spec},
             {**head, "kind": "ValidatingAdmissionPolicyBinding", "spec": binding},
         )
-        probe = {"metadata": {"name": name, "uid": uid}, "target": {"name": "probe"}}
-        path = f"{pod_path(key)}/binding?dryRun=All"
+        path, probe = (
+            f"{pod_path(key)}/{action}?dryRun=All",
+            {**probe, "metadata": {"name": name, "uid": uid}},
+        )
+        if action == "eviction":
+            probe["deleteOptions"] = {"preconditions": {"uid": uid}}
         wait_until(
             lambda: not self.server.call("POST", path, probe, tolerating=[422]), "it applies"
         )

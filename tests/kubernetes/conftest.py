@@ -5,8 +5,8 @@ from __future__ import annotations
 import pytest
 
 from tests.kubernetes.cluster import USERS, Cluster
-from tests.kubernetes.server import Server, wait_until
-from tests.runtime.kubernetes.manifests import VOLCANO, namespace
+from tests.kubernetes.server import Server, go_module
+from tests.runtime.kubernetes.manifests import namespace
 
 
 @pytest.fixture(scope="session")
@@ -27,35 +27,22 @@ def cluster(server, tmp_path):
     assert not cluster.kubelets.faults
 
 
-def _definition(kind, scope, **version):
-    """Just enough of a CRD to store Volcano's objects."""
-    group, name = VOLCANO.split("/")
-    plural = f"{kind.lower()}s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}"},
-        "spec": {
-            "group": group,
-            "scope": scope,
-            "names": {"kind": kind, "plural": plural},
-            "versions": [
-                {"name": name, "served": True, "storage": True, "schema": schema, **version}
-            ],
-        },
-    }
+@pytest.fixture(scope="module")
+def controllers(server):
+    """For a module only, so that they take no part in restarts of the server."""
+    with server.controllers():
+        yield
 
 
 @pytest.fixture(scope="session")
 def volcano(server):
-    """The tests that run before the first to ask for this show that no CRD is needed."""
-    server.create(
-        _definition("Queue", "Cluster", subresources={"status": {}}),
-        _definition("PodGroup", "Namespaced"),
-    )
-    for plural in ("queues", "podgroups"):
-        path = f"/apis/{VOLCANO}/{plural}"
-        wait_until(
-            lambda path=path: server.call("GET", path, tolerating=[404]), "the CRD is served"
-        )
+    """Its real CRDs. The tests that run before the first to ask show that none is needed."""
+    folder = go_module("volcano.sh/volcano@v1.14.1") / "config/crd/volcano/bases"
+    kinds = ("scheduling.volcano.sh_podgroups", "scheduling.volcano.sh_queues")
+    server.define(*(folder / f"{kind}.yaml" for kind in (*kinds, "topology.volcano.sh_hypernodes")))
+
+
+@pytest.fixture(scope="session")
+def coscheduling(server):
+    folder = go_module("sigs.k8s.io/scheduler-plugins@v0.33.5") / "config/crd/bases"
+    server.define(folder / "scheduling.x-k8s.io_podgroups.yaml")

@@ -52,6 +52,7 @@ class Kubelets(threading.Thread):
         self.evicted = []  # keys, in order
         self.bindings = 0
         self.replaces = lambda pod: False  # whether an evicted pod is made anew
+        self.is_ready = lambda pod: True
         self.lingering = False  # whether terminating pods take for ever to stop
 
     def snapshot(self):
@@ -124,7 +125,8 @@ class Kubelets(threading.Thread):
         """Only if it has not changed since, lest this undo the record of an eviction."""
         path, uid = pod_path(key_of(pod)), pod["metadata"]["uid"]
         while pod and pod["metadata"]["uid"] == uid and pod["status"]["phase"] == "Pending":
-            conditions = [*pod["status"].get("conditions", []), {"type": "Ready", "status": "True"}]
+            ready = {"type": "Ready", "status": str(self.is_ready(pod))}
+            conditions = [*pod["status"].get("conditions", []), ready]
             patch = {
                 "metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]},
                 "status": {"phase": "Running", "conditions": conditions},

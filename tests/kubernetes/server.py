@@ -14,14 +14,24 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import yaml
 
 CONF = Path(__file__).parents[2] / "conf" / "kubernetes"
 PATIENCE = 120  # seconds; only a failure waits this long
+NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
 
-_PLURALS = {"ValidatingAdmissionPolicy": "validatingadmissionpolicies"}
+_PLURALS = {
+    "ValidatingAdmissionPolicy": "validatingadmissionpolicies",
+    "CSIStorageCapacity": "csistoragecapacities",
+}
+_CONTROLLERS = (
+    *("job", "cronjob", "replicaset", "disruption"),
+    *("persistentvolume-binder", "ephemeral-volume"),
+)
 _ports_given = set()
 
 
@@ -52,13 +62,24 @@ def program(name):
     return path
 
 
-def start(command, log):
+def environment():
     """Without the variables that would lead a program to any cluster but ours."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("KUBE", "ETCD"))}
+    return {k: v for k, v in os.environ.items() if not k.startswith(("KUBE", "ETCD"))}
+
+
+def start(command, log):
     with log.open("a") as output:
         return subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=output, env=environment
+            list(map(str, command)), stdout=output, stderr=output, env=environment()
         )
+
+
+def go_module(name):
+    """Its folder, fetched through Go's module proxy unless it is in Go's cache."""
+    command = ["go", "mod", "download", "-json", name]
+    done = subprocess.run(command, capture_output=True, text=True, cwd="/", check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return Path(json.loads(done.stdout)["Dir"])
 
 
 def path_of(manifest):
@@ -102,6 +123,7 @@ class Server:
         (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
         command = ["openssl", "genrsa", "-out", self.folder / "accounts.key", "2048"]
         subprocess.run(command, check=True, capture_output=True)
+        self.openssl(f"req -x509 {NEW_KEY} -subj /CN=admin/O=system:masters", "clients")
         clients, peers = (f"http://127.0.0.1:{port}" for port in (self._etcd_port, free_port()))
         command = [
             program("etcd"),
@@ -115,6 +137,37 @@ class Server:
         ]
         self._etcd = start(command, self.folder / "etcd.log")
 
+    def openssl(self, arguments, name):
+        """Makes NAME.crt and NAME.key in its folder."""
+        command = f"openssl {arguments} -keyout {name}.key -out {name}.crt".split()
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+
+    @contextmanager
+    def controllers(self):
+        """Kubernetes' own, as far as they need no kubelet."""
+        command = [
+            program("kube-controller-manager"),
+            f"--kubeconfig={self.kubeconfig('admin')}",
+            "--secure-port=0",
+            "--leader-elect=false",
+            f"--controllers={','.join(_CONTROLLERS)}",
+            "--pvclaimbinder-sync-period=1s",
+        ]
+        process = start(command, self.folder / "kube-controller-manager.log")
+        try:
+            yield
+        finally:
+            process.kill()
+            process.wait()
+
+    def define(self, *files):
+        """Install CRDs."""
+        definitions = [yaml.load(file.read_text(), yaml.CSafeLoader) for file in files]
+        self.create(*definitions)
+        for spec in (each["spec"] for each in definitions):
+            path = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+            wait_until(partial(self.call, "GET", path, tolerating=[404]), f"{path} is served")
+
     def start_api(self):
         command = [
             program("kube-apiserver"),
@@ -124,13 +177,14 @@ class Server:
             f"--secure-port={self.port}",
             "--endpoint-reconciler-type=none",
             f"--cert-dir={self.folder}",
+            f"--client-ca-file={self.folder}/clients.crt",
             f"--token-auth-file={self.folder}/tokens.csv",
             "--authorization-mode=RBAC",
             f"--service-account-issuer=https://127.0.0.1:{self.port}",
             f"--service-account-key-file={self.folder}/accounts.key",
             f"--service-account-signing-key-file={self.folder}/accounts.key",
             "--service-cluster-ip-range=10.0.0.0/24",
-            # These two wait for controllers, and none run here.
+            # These two wait for controllers that do not run here.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
         ]
         self._api = start(command, self.folder / "kube-apiserver.log")
@@ -200,20 +254,34 @@ class Server:
             list(pool.map(self.create, manifests))
 
     def delete_all(self, collection):
-        self.call("DELETE", f"{collection}?gracePeriodSeconds=0", tolerating=[404])
+        """Whatever finalizers they have."""
+
+        def is_empty():
+            query = "gracePeriodSeconds=0&propagationPolicy=Background"
+            deleted = self.call("DELETE", f"{collection}?{query}", tolerating=[404]) or {}
+            for item in deleted.get("items") or ():
+                if item["metadata"].get("finalizers"):
+                    path = f"{collection}/{item['metadata']['name']}"
+                    self.call("PATCH", path, {"metadata": {"finalizers": None}}, tolerating=[404])
+            return not deleted.get("items")
+
+        wait_until(is_empty, f"{collection} is empty")
 
     def install(self, file):
         self.create(*yaml.safe_load_all(file.read_text()))
 
-    def kubeconfig(self, account="capsched"):
-        """With a token of a service account in the namespace capsched, or the administrator's."""
-        token = self.token
-        if account != "admin":
-            path = f"/api/v1/namespaces/capsched/serviceaccounts/{account}/token"
-            token = self.call("POST", path, {"spec": {}})["status"]["token"]
+    def token_of(self, account):
+        """Of a service account in the namespace capsched, or the administrator's."""
+        if account == "admin":
+            return self.token
+        path = f"/api/v1/namespaces/capsched/serviceaccounts/{account}/token"
+        return self.call("POST", path, {"spec": {}})["status"]["token"]
+
+    def kubeconfig(self, account="capsched", user=None, cluster=None):
         cluster = {
             "server": f"https://127.0.0.1:{self.port}",
             "certificate-authority": "apiserver.crt",
+            **(cluster or {}),
         }
         config = {
             "apiVersion": "v1",
@@ -221,7 +289,7 @@ class Server:
             "current-context": "test",
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": account}}],
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": account, "user": {"token": token}}],
+            "users": [{"name": account, "user": user or {"token": self.token_of(account)}}],
         }
         file = self.folder / f"{account}-{secrets.token_hex(4)}.kubeconfig"
         file.write_text(yaml.safe_dump(config))

@@ -85,7 +85,7 @@ def test_what_happened_while_a_watch_was_broken_is_found_by_listing_again(cluste
     cluster.server.start_api()
     scheduler.process.send_signal(signal.SIGCONT)
     cluster.wait_until_bound(*{"alice/old", "bob/new"} - {first})
-    assert "cannot follow /api/v1/pods: too old resource version" in scheduler.log
+    assert "cannot follow /api/v1/pods: Expired: too old resource version" in scheduler.log
 
 
 def job_of(pod):

@@ -2,7 +2,7 @@
 
     objects      the fields of Kubernetes' objects that scheduling reads
     decisions/   objects in, orders out, without I/O; `planner` is the way in
-    client/      credentials, requests, watches and the Lease
+    client/      requests, watches and the Lease, on Kubernetes' own client
     executor     carries out the orders
     service      puts it all together, and starts afresh with each term as leader
 

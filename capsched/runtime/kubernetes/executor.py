@@ -3,26 +3,65 @@
 from __future__ import annotations
 
 import asyncio
+import heapq
 import logging
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from http import HTTPStatus
 from itertools import count
-from typing import Final
+from typing import Final, TypeVar
 
 from capsched.runtime.kubernetes.client.api import ApiError, persist
 from capsched.runtime.kubernetes.client.writes import Notice, Writer
-from capsched.runtime.kubernetes.decisions.budgets import overdrafts
+from capsched.runtime.kubernetes.decisions.budgets import covers, objections
 from capsched.runtime.kubernetes.decisions.orders import Bind, Evict, Order
 from capsched.runtime.kubernetes.decisions.planner import Planner
 from capsched.runtime.kubernetes.metrics import Metrics
-from capsched.runtime.kubernetes.objects import Pod
+from capsched.runtime.kubernetes.objects import Pod, PodDisruptionBudget
 from capsched.runtime.kubernetes.reporter import Reporter
 
 logger = logging.getLogger(__name__)
 
-_BINDINGS_AT_ONCE: Final = 16
+_T = TypeVar("_T")
+
+_AT_ONCE: Final = 16
 _ATTEMPTS: Final = 6
+
+
+class _Turns:
+    """A semaphore that serves the oldest order first.
+
+    In order of arrival, the first gang's bindings would wait for every other gang's rehearsal.
+    """
+
+    def __init__(self, places: int) -> None:
+        self._free = places
+        self._waiting: list[tuple[int, int, asyncio.Event]] = []
+        self._tickets = count()
+
+    @asynccontextmanager
+    async def of(self, order: int) -> AsyncIterator[None]:
+        """Only the end of a term cancels a wait, so a place that is lost then is not missed."""
+        if self._free:
+            self._free -= 1
+        else:
+            turn = asyncio.Event()
+            heapq.heappush(self._waiting, (order, next(self._tickets), turn))
+            await turn.wait()
+        try:
+            yield
+        finally:
+            if self._waiting:
+                heapq.heappop(self._waiting)[2].set()
+            else:
+                self._free += 1
+
+
+async def _together(calls: Iterable[Coroutine[None, None, _T]]) -> list[_T]:
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(call) for call in calls]
+    return [task.result() for task in tasks]
 
 
 class Executor:
@@ -33,7 +72,9 @@ class Executor:
         self._writer = writer
         self._reporter = reporter
         self._metrics = metrics
-        self._binding = asyncio.Semaphore(_BINDINGS_AT_ONCE)
+        self._bindings = _Turns(_AT_ONCE)
+        self._evictions = asyncio.Semaphore(_AT_ONCE)
+        self._serials = count()
         self._evicting = asyncio.Lock()  # two plans must not count on one budget
 
     async def carry_out(self, order: Order) -> None:
@@ -43,21 +84,21 @@ class Executor:
 
     async def _bind(self, order: Bind) -> None:
         pods = [pod for pod, _ in order.placements]
-        is_gang = len(pods) > 1
+        is_gang, serial = len(pods) > 1, next(self._serials)
         if is_gang:
-            failures = await self._for_each(order, rehearsal=True, is_checked=True)
+            failures = await self._for_each(order, serial, rehearsal=True, is_checked=True)
             if any(failures):
                 for pod, failure in zip(pods, failures, strict=True):
                     self._not_bound(pod, failure)
                 return
         # Once a gang's first pod is bound, a node's cordon is no ground to leave the gang partial.
-        await self._for_each(order, rehearsal=False, is_checked=not is_gang)
+        await self._for_each(order, serial, rehearsal=False, is_checked=not is_gang)
 
     async def _for_each(
-        self, order: Bind, *, rehearsal: bool, is_checked: bool
+        self, order: Bind, serial: int, *, rehearsal: bool, is_checked: bool
     ) -> list[str | None]:
         async def bind(pod: Pod, node: str) -> str | None:
-            async with self._binding:
+            async with self._bindings.of(serial):
                 failure = self._planner.doubt(pod, node) if is_checked else None
                 failure = failure or await self._post(pod, node, order.queue, rehearsal)
             if failure and not rehearsal:
@@ -66,9 +107,7 @@ class Executor:
 
         if len(order.placements) == 1:
             return [await bind(*order.placements[0])]
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(bind(pod, node)) for pod, node in order.placements]
-        return [task.result() for task in tasks]
+        return await _together(bind(pod, node) for pod, node in order.placements)
 
     async def _post(self, pod: Pod, node: str, queue: str, rehearsal: bool) -> str | None:
         """Returns a failure only when it is certain that the pod is not bound by this request."""
@@ -112,18 +151,20 @@ class Executor:
     async def _evict(self, order: Evict) -> None:
         pods = [pod for pod, _ in order.victims]
         async with self._evicting:
-            if await self._is_allowed(pods):
-                for pod, why in order.victims:
-                    if not await self._evict_one(pod, rehearsal=False):
+            budgets = await self._budgets(pods)
+            if budgets is not None and await self._is_allowed(pods, budgets):
+                # Evictions under one budget would conflict on its status, so those go in turn.
+                guarded = [v for v in order.victims if any(covers(b, v[0]) for b in budgets)]
+                for victim in guarded:
+                    if not await self._remove(*victim):
                         break
-                    logger.info("evicted %s %s", pod.key, why)
-                    self._metrics.evictions.labels(pod.metadata.namespace).inc()
-                    self._reporter.post(Notice(pod, "Warning", "Preempted", f"evicted {why}"))
-                    self._planner.evicted(pod)
+                else:
+                    done = {pod.metadata.uid for pod, _ in guarded}
+                    rest = [v for v in order.victims if v[0].metadata.uid not in done]
+                    await _together(self._remove(*victim) for victim in rest)
         self._planner.eviction_over(pods)
 
-    async def _is_allowed(self, pods: Sequence[Pod]) -> bool:
-        """Part of a plan would free too little, so no pod goes unless all of them may."""
+    async def _budgets(self, pods: Sequence[Pod]) -> list[PodDisruptionBudget] | None:
         budgets = []
         try:
             for namespace in {pod.metadata.namespace for pod in pods}:
@@ -131,17 +172,31 @@ class Executor:
         except ApiError as error:
             logger.warning("cannot read the disruption budgets: %s", error)
             self._spare(pods)
-            return False
-        overdrawn = list(overdrafts(pods, budgets))
-        for overdraft in overdrawn:
-            logger.info("planning around the disruption budget %s", overdraft.budget.key)
+            return None
+        return budgets
+
+    async def _is_allowed(self, pods: Sequence[Pod], budgets: list[PodDisruptionBudget]) -> bool:
+        """Part of a plan would free too little, so no pod goes unless all of them may."""
+        found = list(objections(pods, budgets))
+        for objection in found:
+            logger.info("planning around %s", objection)
             self._metrics.failures.labels("eviction").inc()
-            self._planner.spare(overdraft.spares)
-        return not overdrawn and all([await self._evict_one(pod, rehearsal=True) for pod in pods])
+            self._planner.spare(objection.spares)
+        return not found and all(await _together(self._evict_one(p, rehearsal=True) for p in pods))
+
+    async def _remove(self, pod: Pod, why: str) -> bool:
+        if not await self._evict_one(pod, rehearsal=False):
+            return False
+        logger.info("evicted %s %s", pod.key, why)
+        self._metrics.evictions.labels(pod.metadata.namespace).inc()
+        self._reporter.post(Notice(pod, "Warning", "Preempted", f"evicted {why}"))
+        self._planner.evicted(pod)
+        return True
 
     async def _evict_one(self, pod: Pod, *, rehearsal: bool) -> bool:
         try:
-            await persist(partial(self._writer.evict, pod, rehearsal=rehearsal), _ATTEMPTS)
+            async with self._evictions:
+                await persist(partial(self._writer.evict, pod, rehearsal=rehearsal), _ATTEMPTS)
         except ApiError as error:
             if error.code != HTTPStatus.NOT_FOUND:
                 logger.warning("cannot evict %s: %s", pod.key, error)

@@ -282,10 +282,13 @@ class Pod(Object, frozen=True, kw_only=True):
 
 class BudgetSpec(Part, frozen=True, kw_only=True):
     selector: LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class BudgetStatus(Part, frozen=True, kw_only=True):
     disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
 
 
 class PodDisruptionBudget(Object, frozen=True, kw_only=True):

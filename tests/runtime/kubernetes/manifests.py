@@ -89,13 +89,13 @@ def namespace(name, **metadata):
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, **metadata}}
 
 
-def budget(key, labels):
+def budget(key, labels, **spec):
     namespace, name = key.split("/")
     return {
         "apiVersion": "policy/v1",
         "kind": "PodDisruptionBudget",
         "metadata": {"namespace": namespace, "name": name},
-        "spec": {"maxUnavailable": 1, "selector": {"matchLabels": labels}},
+        "spec": {**spec, "selector": {"matchLabels": labels}},
     }
 
 

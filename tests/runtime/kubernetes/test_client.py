@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import ssl
 from contextlib import asynccontextmanager
 
 import pytest
@@ -30,7 +29,7 @@ def pauses(monkeypatch):
 @asynccontextmanager
 async def scripted(*answers):
     """Gives the client, the requests so far, and an event for the end of the script."""
-    left, requests, tokens = list(answers), [], (f"token-{n}" for n in range(99))
+    left, requests = list(answers), []
     ended = asyncio.Event()
 
     async def answer(request):
@@ -40,12 +39,9 @@ async def scripted(*answers):
             await asyncio.Event().wait()
         return left.pop(0)
 
-    async def token():
-        return next(tokens)
-
     async with RawTestServer(answer, host="127.0.0.1") as server:
         url = f"http://127.0.0.1:{server.port}"
-        async with connect(Credentials(url, ssl.create_default_context(), token)) as api:
+        async with connect(Credentials(lambda settings: setattr(settings, "host", url))) as api:
             yield api, requests, ended
 
 
@@ -82,25 +78,16 @@ def test_a_pause_has_a_limit():
     assert ApiError(Status()).pause(10**6) <= api_module._LONGEST_PAUSE
 
 
-def test_a_token_that_is_turned_down_is_fetched_again(pauses):
-    requests = asyncio.run(fetch(web.Response(status=401), web.json_response(named("a"))))
-    assert [each.headers["Authorization"] for each in requests] == [
-        "Bearer token-0",
-        "Bearer token-1",
-    ]
-
-
 @pytest.mark.parametrize(
     ("status", "body"),
     [
         (403, {"message": "no"}),
         (429, {"message": "no", "details": {"causes": [{"reason": "DisruptionBudget"}]}}),
-        (307, {"message": "no"}),
     ],
 )
 def test_a_refusal_is_not_repeated(status, body):
     with pytest.raises(ApiError, match=r"^no$"):
-        asyncio.run(fetch(web.json_response(body, status=status, headers={"Location": "/other"})))
+        asyncio.run(fetch(web.json_response(body, status=status)))
 
 
 class Diary(list):
@@ -128,7 +115,9 @@ def test_a_watch_resumes_where_it_was_and_lists_again_once_it_has_expired(pauses
             page("5", named("b")),
             changes(("ADDED", named("c", "6")), ("BOOKMARK", named("", "9"))),
             web.Response(status=503),
-            changes(("ERROR", {"code": 410, "message": "too old resource version"})),
+            changes(
+                ("ERROR", {"code": 410, "reason": "Expired", "message": "too old resource version"})
+            ),
             page("20", named("a"), named("b", "15", uid="new-b")),
         )
     )

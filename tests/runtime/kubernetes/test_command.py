@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
-import base64
 import json
 import socket
-import ssl
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +14,7 @@ from click.testing import CliRunner
 
 from capsched import InputError
 from capsched.cli import main
+from capsched.runtime.kubernetes.client import credentials
 from capsched.runtime.kubernetes.client.credentials import from_kubeconfig, in_cluster
 from tests.runtime.kubernetes.manifests import one_queue
 
@@ -34,47 +33,50 @@ def kubeconfig(write):
     return kubeconfig
 
 
-@pytest.fixture(scope="module")
-def pair(tmp_path_factory):
-    """A folder with a new certificate, ca.crt, and its key."""
-    folder = tmp_path_factory.mktemp("pair")
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout key -out ca.crt"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder
+def eventually(holds):
+    deadline = time.monotonic() + 120
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
-def test_certificates_from_files_or_inline(kubeconfig, pair):
-    inline = base64.b64encode((pair / "ca.crt").read_bytes()).decode()
-    user = {"client-certificate-data": inline, "client-key": str(pair / "key")}
-    credentials = from_kubeconfig(kubeconfig(user, **{"certificate-authority-data": inline}))
-    assert credentials.server == "https://127.0.0.1:1"
-    assert credentials.tls.verify_mode == ssl.CERT_REQUIRED
-    assert len(credentials.tls.get_ca_certs()) == 1
+def test_a_token_file_is_read_again_before_its_token_is_refused(kubeconfig, write, monkeypatch):
+    write("token", "old\n")
+    access = from_kubeconfig(kubeconfig({"tokenFile": "token", "token": "stale"}))
+    assert (access.server, access.authorization()) == ("https://127.0.0.1:1", "Bearer old")
+    write("token", "new\n")
+    monkeypatch.setattr(credentials, "REREAD", 0)
+    eventually(lambda: access.authorization() == "Bearer new")
 
 
-def test_a_service_accounts_token_is_read_anew_each_time(pair):
-    environment = {"KUBERNETES_SERVICE_HOST": "::1", "KUBERNETES_SERVICE_PORT": "1"}
-    credentials = in_cluster(environment, pair)
-    assert credentials.server == "https://[::1]:1"
-    for token in ("old", "new"):
-        (pair / "token").write_text(f"{token}\n")
-        assert asyncio.run(credentials.token()) == token
+def test_a_service_account_without_its_address_is_bad_input(monkeypatch):
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    with pytest.raises(InputError, match="the service account cannot be used"):
+        in_cluster()
 
 
-def test_a_service_account_without_its_files_is_bad_input(tmp_path):
-    with pytest.raises(InputError, match=r"ca\.crt: cannot be used"):
-        in_cluster({"KUBERNETES_SERVICE_HOST": "127.0.0.1"}, tmp_path)
+@pytest.mark.parametrize(
+    ("script", "seconds", "said"),
+    [
+        ("exit(1)", 120, "neither a token nor a certificate"),
+        ("import time; time.sleep(20)", 0.01, "no answer in 0.01 seconds"),
+    ],
+)
+def test_a_plugin_that_fails_or_hangs_is_bad_input(kubeconfig, monkeypatch, script, seconds, said):
+    monkeypatch.setattr(credentials, "PLUGIN_TIMEOUT", seconds)
+    plugin = {"apiVersion": "v1", "command": sys.executable, "args": ["-c", script]}
+    with pytest.raises(InputError, match=said):
+        from_kubeconfig(kubeconfig({"exec": plugin}))
 
 
-def test_a_plugin_gives_the_token(kubeconfig):
-    def token_from(script):
-        plugin = {"apiVersion": "v1", "command": sys.executable, "args": ["-c", script]}
-        plugin["env"] = [{"name": "SAY", "value": '{"status": {"token": "fresh"}}'}]
-        return asyncio.run(from_kubeconfig(kubeconfig({"exec": plugin})).token())
-
-    assert token_from("import os; print(os.environ['SAY'])") == "fresh"
-    with pytest.raises(OSError, match="gave no token"):
-        token_from("exit(1)")
+@pytest.mark.parametrize(
+    ("host", "is_proxied"),
+    [("far.invalid", True), ("near.invalid", False), ("127.0.0.1", False), ("[::1]", False)],
+)
+def test_the_environments_proxy(kubeconfig, monkeypatch, host, is_proxied):
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "near.invalid")
+    assert bool(from_kubeconfig(kubeconfig(server=f"https://{host}")).proxy) == is_proxied
 
 
 @pytest.fixture
@@ -110,7 +112,7 @@ def test_wrong_usage(run, arguments, said):
     ("user", "cluster", "said"),
     [
         ({}, {"server": "127.0.0.1"}, "does not start with https://"),
-        ({}, {"server": None}, "$.server"),
+        ({}, {"server": None}, "has no server"),
         ({}, {"certificate-authority": "missing.crt"}, "missing.crt"),
         ({}, {"certificate-authority-data": "bm8="}, "cannot be used"),
         ({"as": "admin"}, {}, "as is not supported"),
@@ -137,5 +139,5 @@ def test_a_port_in_use(run, kubeconfig):
 
 
 def test_the_other_commands_load_none_of_its_libraries():
-    script = "import sys, capsched.cli; assert not {'aiohttp', 'msgspec'} & set(sys.modules)"
+    script = "import sys, capsched.cli; assert not {'aiohttp', 'kubernetes'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -96,6 +96,23 @@ def test_no_victim_is_evicted_if_one_fails_its_rehearsal():
 
 def test_a_gang_whose_eviction_is_refused_midway_is_not_left_partial():
     world, orders = reclaiming_a_gang()
-    (gone,) = carry_out(world, ScriptedWriter([201, 201, 201, 201, 403]), orders)
-    world.delete(gone)
-    assert len(world.run(70).evictions) == 2
+    world.delete(*carry_out(world, ScriptedWriter([201, 201, 201, 201, 403]), orders))
+    assert len(world.run(70).evictions) == len(world.pods.keys() - {"bob/claimant"}) == 1
+
+
+def test_the_first_gang_is_bound_before_the_last_is_rehearsed():
+    class Slow(ScriptedWriter):
+        async def bind(self, pod, node, *, rehearsal):
+            self.done.append(rehearsal)
+            await asyncio.sleep(0)
+
+    async def carry_out_at_once(orders):
+        executor = Executor(world.planner, writer, Reporter(None), Metrics())
+        await asyncio.gather(*map(executor.carry_out, orders))
+
+    world, writer = World(node("n", cpu=400, pods=400)), Slow()
+    for index in range(10):
+        world.add(*gang(f"alice/g{index}", 40))
+    asyncio.run(carry_out_at_once(world.decide()))
+    assert writer.done.index(False) < 3 * 40
+    assert writer.done.count(False) == 400

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from capsched.runtime.kubernetes.decisions.budgets import overdrafts
+from capsched.runtime.kubernetes.decisions.budgets import objections
 from tests.runtime.kubernetes.manifests import budget, gang, node, pod, pods, two_queues
 from tests.runtime.kubernetes.world import World, decoded
 
@@ -110,11 +110,13 @@ def test_a_budget_is_weighed_against_all_of_a_plans_victims():
     def member(key, ready="True", app="db"):
         manifest = pod(key, labels={"app": app})
         manifest["metadata"]["uid"] = key
-        return decoded(manifest | {"status": {"conditions": [{"type": "Ready", "status": ready}]}})
+        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]}
+        return decoded(manifest | {"status": status})
 
-    allows_one = decoded(budget("alice/db", {"app": "db"}) | {"status": {"disruptionsAllowed": 1}})
+    status = {"disruptionsAllowed": 1, "currentHealthy": 3, "desiredHealthy": 2}
+    allows_one = decoded(budget("alice/db", {"app": "db"}) | {"status": status})
     first, second, bystander = member("alice/0"), member("alice/1"), member("alice/2")
     free = [member("bob/0"), member("alice/web", app="web"), member("alice/sick", ready="False")]
-    assert not list(overdrafts([first, *free], [allows_one]))
-    (overdraft,) = overdrafts([first, second], [allows_one])
+    assert not list(objections([first, *free], [allows_one]))
+    (overdraft,) = objections([first, second], [allows_one])
     assert [*filter(overdraft.spares, [first, second, bystander, *free])] == [second, bystander]

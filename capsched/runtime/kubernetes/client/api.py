@@ -5,16 +5,19 @@ from __future__ import annotations
 import asyncio
 import logging
 import random
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from datetime import UTC, datetime
 from http import HTTPStatus
 from importlib import metadata
 from itertools import count
 from typing import Final, TypeVar
+from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
+from kubernetes.aio.client.exceptions import ApiException
+from kubernetes.aio.client.rest import RESTClientObject
 
 from capsched.runtime.kubernetes.client.credentials import Credentials
 
@@ -98,21 +101,38 @@ def decode(content: bytes | msgspec.Raw, kind: type[_T]) -> _T:
         raise ApiError(Status(message=f"the answer makes no sense: {error}")) from None
 
 
+def convert(content: object, kind: type[_T]) -> _T:
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise ApiError(Status(message=f"the answer makes no sense: {error}")) from None
+
+
 @asynccontextmanager
 async def connect(credentials: Credentials) -> AsyncIterator[Api]:
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=credentials.tls),
-        headers={"User-Agent": f"capsched/{metadata.version('capsched')}"},
-    ) as session:
-        yield Api(session, credentials)
+    transport = credentials.transport()
+    try:
+        yield Api(transport, credentials)
+    finally:
+        await transport.close()
+
+
+@contextmanager
+def as_api_errors() -> Iterator[None]:
+    try:
+        yield
+    except ApiException as error:  # from inside a watch
+        raise ApiError(Status(int(error.status or 0), str(error.reason))) from None
+    except (aiohttp.ClientError, OSError) as error:
+        raise ApiError(Status(message=str(error) or "there was no answer in time")) from None
 
 
 class Api:
-    def __init__(self, session: aiohttp.ClientSession, credentials: Credentials) -> None:
-        self._session = session
+    def __init__(self, transport: RESTClientObject, credentials: Credentials) -> None:
+        self._transport = transport
         self._credentials = credentials
-        self._token: str | None = None
-        self._fetching_token = asyncio.Lock()
+        self._settings = credentials.settings
+        self._agent = f"capsched/{metadata.version('capsched')}"
 
     def twin(self) -> AbstractAsyncContextManager[Api]:
         """The same access with connections of its own, for another thread."""
@@ -126,51 +146,47 @@ class Api:
     ) -> bytes:
         """The server is told to give up before we do, so that no write lands long afterwards."""
         query = {**(query or {}), "timeout": f"{REQUEST_TIMEOUT}s"}
-        async with self._open(method, path, body, query, REQUEST_TIMEOUT + 5) as response:
-            return await response.read()
+        with as_api_errors():
+            async with await self.open(method, path, body, query, REQUEST_TIMEOUT + 5) as response:
+                return await response.read()
 
-    async def stream(
-        self, path: str, query: Mapping[str, str], seconds: int
-    ) -> AsyncGenerator[list[bytes], None]:
-        """The lines of a watch as they come, starting with none to say that it is open."""
-        query = {**query, "timeoutSeconds": str(seconds)}
-        async with self._open("GET", path, None, query, seconds + 15) as response:
-            yield []
-            rest = b""
-            async for chunk in response.content.iter_any():
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield lines
-
-    @asynccontextmanager
-    async def _open(
+    async def open(
         self, method: str, path: str, body: object, query: Mapping[str, str], seconds: float
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        try:
-            async with self._session.request(
-                method,
-                self._credentials.server + path,
-                params=query,
-                data=None if body is None else msgspec.json.encode(body),
-                headers=await self._headers(method, path),
-                timeout=aiohttp.ClientTimeout(total=seconds),
-                allow_redirects=False,
-            ) as response:
-                if response.status == HTTPStatus.UNAUTHORIZED:
-                    self._token = None
-                if response.status >= HTTPStatus.MULTIPLE_CHOICES:
-                    raise await _failure(response)
-                yield response
-        except (aiohttp.ClientError, OSError) as error:
-            raise ApiError(Status(message=str(error) or "there was no answer in time")) from None
+    ) -> aiohttp.ClientResponse:
+        """Call it within `as_api_errors`."""
+        self._follow_certificate()
+        answer = await self._transport.request(
+            method,
+            f"{self._credentials.server}{path}?{urlencode(query)}",
+            headers=self._headers(method, path),
+            body=msgspec.to_builtins(body),
+            _request_timeout=aiohttp.ClientTimeout(total=seconds),
+        )
+        response: aiohttp.ClientResponse = answer.response
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            self._credentials.refused()
+        if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+            async with response:
+                raise await _failure(response)
+        return response
 
-    async def _headers(self, method: str, path: str) -> dict[str, str]:
-        async with self._fetching_token:
-            token = self._token = self._token or await self._credentials.token()
+    def _follow_certificate(self) -> None:
+        settings = self._credentials.settings
+        if settings is not self._settings and settings.cert_file:
+            self._transport.ssl_context.load_cert_chain(settings.cert_file, settings.key_file)
+        self._settings = settings
+
+    def _headers(self, method: str, path: str) -> dict[str, str]:
         media = "json"
         if method == "PATCH":  # only built-in kinds can merge their lists
             media = "strategic-merge-patch+json" if path.startswith("/api/") else "merge-patch+json"
-        headers = {"Content-Type": f"application/{media}", "Accept": "application/json"}
-        return headers | {"Authorization": f"Bearer {token}"} if token else headers
+        headers = {
+            "Content-Type": f"application/{media}",
+            "Accept": "application/json",
+            "User-Agent": self._agent,
+        }
+        authorization = self._credentials.authorization()
+        return headers | {"Authorization": authorization} if authorization else headers
 
 
 async def _failure(response: aiohttp.ClientResponse) -> ApiError:

@@ -1,191 +1,175 @@
-"""Where the API server is and how to be known to it, from a kubeconfig or a service account."""
+"""Where the API server is and how to be known to it, as Kubernetes' own client reads that."""
 
 from __future__ import annotations
 
-import asyncio
-import os
+import ipaddress
+import logging
 import ssl
-import tempfile
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import Any, Final, TypeVar
+from typing import Any, Final
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-import msgspec
-from attrs import field, frozen
+import yaml
+from kubernetes.aio import client as aio
+from kubernetes.aio.client.rest import RESTClientObject
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException, load_incluster_config
+from kubernetes.config.kube_config import KubeConfigLoader
 
-from capsched.config.files import refusal
-from capsched.config.yaml_source import read_document
+from capsched.config.files import read_bytes, refusal
 from capsched.model.errors import Source
 
-SERVICE_ACCOUNT: Final = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+logger = logging.getLogger(__name__)
 
-_T = TypeVar("_T")
+# Seconds
+REREAD: Final = 60.0  # as client-go rereads a token file
+PLUGIN_TIMEOUT: Final = 30.0
+_AFTER_REFUSAL: Final = 1.0
+
+# The library takes a document's shape on trust.
+_FAULTS: Final = (ConfigException, OSError, ValueError, TypeError, LookupError, AttributeError)
 
 
-@frozen
 class Credentials:
-    """`token` fetches the current one, since tokens are rotated. It raises `OSError`."""
+    """They are renewed on a thread of their own, so that a plugin that hangs holds up nothing."""
 
-    server: str
-    tls: ssl.SSLContext
-    token: Callable[[], Awaitable[str]] = field(repr=False)
+    def __init__(self, load: Callable[[Configuration], None], *, has_plugin: bool = False) -> None:
+        self._load = load
+        self._has_plugin = has_plugin
+        self._is_refused = False
+        self._renewed_at = time.monotonic()
+        self._renewal = _in_background(self._fetch)
+        try:
+            self.settings = self._renewal.result(PLUGIN_TIMEOUT)
+        except TimeoutError:
+            raise OSError(f"its plugin gave no answer in {PLUGIN_TIMEOUT:g} seconds") from None
+        self.transport()  # bad certificates are bad input
+
+    def transport(self) -> RESTClientObject:
+        """New connections, for one thread."""
+        settings = aio.Configuration(host=self.server, proxy=self.proxy or "")
+        for name in ("ssl_ca_cert", "cert_file", "key_file", "verify_ssl", "tls_server_name"):
+            setattr(settings, name, getattr(self.settings, name))
+        settings.disable_strict_ssl_verification = True
+        settings.client_session_kwargs = {"trust_env": False}  # or it is read for each request
+        # Each watch builds a client from the default, and would load the system's authorities.
+        aio.Configuration.set_default(settings)
+        transport = RESTClientObject(settings)
+        # As in Go, an intermediate authority may be the one that is trusted.
+        transport.ssl_context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        return transport
+
+    @property
+    def server(self) -> str:
+        return str(self.settings.host)
+
+    @property
+    def proxy(self) -> str | None:
+        """`proxy-url`, or else `HTTPS_PROXY`, which client-go too leaves aside for loopback."""
+        if self.settings.proxy:
+            return str(self.settings.proxy)
+        url = urlsplit(self.server)
+        host = url.hostname or ""
+        return None if _is_loopback(host) or proxy_bypass(host) else getproxies().get(url.scheme)
+
+    def authorization(self) -> str:
+        """The newest header that is known, if any."""
+        pause = _AFTER_REFUSAL if self._is_refused else REREAD
+        pause = pause if self._renewal.done() else max(pause, PLUGIN_TIMEOUT)
+        if time.monotonic() >= self._renewed_at + pause:
+            self._renewed_at = time.monotonic()
+            self._renewal = _in_background(self._renew)
+        return str(self.settings.api_key.get("BearerToken", "")).strip()
+
+    def refused(self) -> None:
+        self._is_refused = True
+
+    def _renew(self) -> Configuration:
+        is_refused, self._is_refused = self._is_refused, False
+        try:
+            if self._has_plugin and not is_refused:
+                self.settings.get_api_key_with_prefix("BearerToken")  # runs it if that expires soon
+            else:
+                self.settings = self._fetch()
+        except _FAULTS as error:
+            logger.warning("cannot renew the credentials: %s", error)
+        return self.settings
+
+    def _fetch(self) -> Configuration:
+        settings = Configuration(proxy="")
+        self._load(settings)
+        if not settings.host.startswith(("https://", "http://")):
+            raise ValueError(f"the server {settings.host!r} does not start with https://")
+        if self._has_plugin and not (settings.api_key or settings.cert_file):
+            raise OSError("its plugin gave neither a token nor a certificate")
+        return settings
 
 
-class _Fields(msgspec.Struct, kw_only=True, rename="kebab"):
-    pass
-
-
-class _Cluster(_Fields, kw_only=True):
-    server: str
-    certificate_authority: str | None = None
-    certificate_authority_data: bytes | None = None
-    insecure_skip_tls_verify: bool = False
-    proxy_url: Any = None
-    tls_server_name: Any = None
-
-
-class _Plugin(msgspec.Struct, rename="camel"):
-    api_version: str
-    command: str
-    args: list[str] | None = None
-    env: list[dict[str, str]] | None = None
-
-
-class _User(_Fields, kw_only=True):
-    token: str = ""
-    token_file: str | None = msgspec.field(default=None, name="tokenFile")
-    client_certificate: str | None = None
-    client_certificate_data: bytes | None = None
-    client_key: str | None = None
-    client_key_data: bytes | None = None
-    exec: _Plugin | None = None
-    auth_provider: Any = None
-    username: Any = None
-    impersonate: Any = msgspec.field(default=None, name="as")
-
-
-class _Context(_Fields, kw_only=True):
-    cluster: str
-    user: str
-
-
-class _Entry(_Fields, kw_only=True):
-    name: str
-    cluster: Any = None
-    user: Any = None
-    context: Any = None
-
-
-class _Kubeconfig(_Fields, kw_only=True):
-    current_context: str
-    clusters: list[_Entry]
-    users: list[_Entry]
-    contexts: list[_Entry]
-
-
-def in_cluster(environment: Mapping[str, str], folder: Path = SERVICE_ACCOUNT) -> Credentials:
+def in_cluster() -> Credentials:
     """Those that Kubernetes gives to a pod. Raises `InputError`."""
-    host = environment["KUBERNETES_SERVICE_HOST"]
-    address = f"[{host}]" if ":" in host else host
-    authority = folder / "ca.crt"
     try:
-        tls = _trusting(authority.read_bytes())
-    except (OSError, ValueError) as error:
-        raise refusal("credentials", f"cannot be used: {error}", Source(str(authority))) from None
-    server = f"https://{address}:{environment.get('KUBERNETES_SERVICE_PORT', '443')}"
-    return Credentials(server, tls, partial(_read_token, folder / "token"))
+        return Credentials(load_incluster_config)
+    except _FAULTS as error:
+        raise refusal("credentials", f"the service account cannot be used: {error}", None) from None
 
 
 def from_kubeconfig(path: Path) -> Credentials:
     """Those of the file's current context. Raises `InputError`."""
-    document = read_document(path)
     try:
-        config = msgspec.convert(document, _Kubeconfig)
-        context = _named(config.contexts, config.current_context, "context", _Context)
-        cluster = _named(config.clusters, context.cluster, "cluster", _Cluster)
-        user = _named(config.users, context.user, "user", _User)
-        _check_supported(cluster, user)
-        tls = _tls(cluster, user, path.parent)
-    except (msgspec.ValidationError, ValueError, OSError) as error:
+        document = yaml.safe_load(read_bytes(path))
+        context = _loader(document, path).current_context["context"]
+        user = _named(document["users"], context["user"], "user")
+        # The library would go on without these: to a default server, or with the wrong rights.
+        if not _named(document["clusters"], context["cluster"], "cluster").get("server"):
+            raise ValueError("its cluster has no server")
+        for setting in ("as", "auth-provider"):
+            if user.get(setting):
+                raise ValueError(f"{setting} is not supported")
+        if user.get("tokenFile"):
+            user.pop("token", None)  # client-go prefers the file
+        return Credentials(partial(_load, document, path), has_plugin=bool(user.get("exec")))
+    except (yaml.YAMLError, *_FAULTS) as error:
         message = f"cannot be used as a kubeconfig: {error}"
         raise refusal("credentials", message, Source(str(path))) from None
-    return Credentials(cluster.server.rstrip("/"), tls, partial(_token, user, path.parent))
 
 
-def _named(entries: Iterable[_Entry], name: str, kind: str, fields: type[_T]) -> _T:
+def _loader(document: object, path: Path) -> Any:
+    return KubeConfigLoader(document, config_base_path=str(path.absolute().parent))
+
+
+def _load(document: object, path: Path, settings: Configuration) -> None:
+    _loader(document, path).load_and_set(settings)
+
+
+def _named(entries: list[dict[str, Any]], name: str, kind: str) -> dict[str, Any]:
     for entry in entries:
-        if entry.name == name:
-            return msgspec.convert(getattr(entry, kind), fields, strict=False)
+        if entry["name"] == name:
+            return entry[kind] or {}
     raise ValueError(f"there is no {kind} {name!r}")
 
 
-def _check_supported(cluster: _Cluster, user: _User) -> None:
-    if not cluster.server.startswith(("https://", "http://")):
-        raise ValueError(f"the server {cluster.server!r} does not start with https://")
-    left_out = {
-        "proxy-url": cluster.proxy_url,
-        "tls-server-name": cluster.tls_server_name,
-        "auth-provider": user.auth_provider,
-        "username": user.username,
-        "as": user.impersonate,
-    }
-    for setting, value in left_out.items():
-        if value:
-            raise ValueError(f"{setting} is not supported")
-
-
-def _trusting(authority: bytes) -> ssl.SSLContext:
-    """With no authority of its own, it trusts the system's."""
-    tls = ssl.create_default_context(cadata=authority.decode() or None)
-    # Since 3.13, Python by default turns down certificates that Kubernetes' own clients accept.
-    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return tls
-
-
-def _tls(cluster: _Cluster, user: _User, folder: Path) -> ssl.SSLContext:
-    def content(data: bytes | None, file: str | None) -> bytes:
-        return data or ((folder / file).read_bytes() if file else b"")
-
-    tls = _trusting(content(cluster.certificate_authority_data, cluster.certificate_authority))
-    if cluster.insecure_skip_tls_verify:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    if certificate := content(user.client_certificate_data, user.client_certificate):
-        with tempfile.TemporaryDirectory() as private:  # ssl reads keys only from files
-            chain = Path(private, "client.pem")
-            chain.write_bytes(certificate + b"\n" + content(user.client_key_data, user.client_key))
-            tls.load_cert_chain(chain)
-    return tls
-
-
-async def _token(user: _User, folder: Path) -> str:
-    if user.token_file:
-        return await _read_token(folder / user.token_file)
-    return await _run_plugin(user.exec, folder) if user.exec else user.token
-
-
-async def _read_token(path: Path) -> str:
-    return path.read_text(encoding="ascii").strip()
-
-
-async def _run_plugin(plugin: _Plugin, folder: Path) -> str:
-    question = {"apiVersion": plugin.api_version, "kind": "ExecCredential"}
-    environment = {
-        **os.environ,
-        **{each.get("name", ""): each.get("value", "") for each in plugin.env or ()},
-        "KUBERNETES_EXEC_INFO": msgspec.json.encode(
-            {**question, "spec": {"interactive": False}}
-        ).decode(),
-    }
-    process = await asyncio.create_subprocess_exec(
-        folder.absolute() / plugin.command if "/" in plugin.command else plugin.command,
-        *plugin.args or (),
-        env=environment,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-    )
-    answer, _ = await process.communicate()
+def _is_loopback(host: str) -> bool:
     try:
-        return str(msgspec.json.decode(answer)["status"]["token"])
-    except (msgspec.DecodeError, LookupError, TypeError):
-        raise OSError(f"{plugin.command} gave no token") from None
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _in_background(call: Callable[[], Configuration]) -> Future[Configuration]:
+    """An executor's thread would keep the process from ending."""
+    future: Future[Configuration] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except _FAULTS as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

@@ -1,16 +1,26 @@
-"""Following every object of one kind: list, watch, and list again when the watch has expired."""
+"""Following every object of one kind: list, watch, and list again when the watch has expired.
+
+The library follows the stream. Its own recovery would not tell what was deleted in the meantime.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import logging
-from contextlib import aclosing
 from http import HTTPStatus
-from typing import Final, Generic, Protocol, TypeVar
+from typing import Any, Final, Generic, Protocol, TypeVar
 
 import msgspec
+from kubernetes.aio import watch
 
-from capsched.runtime.kubernetes.client.api import Api, ApiError, Status, decode
+from capsched.runtime.kubernetes.client.api import (
+    Api,
+    ApiError,
+    Status,
+    as_api_errors,
+    convert,
+    decode,
+)
 from capsched.runtime.kubernetes.objects import Object
 
 logger = logging.getLogger(__name__)
@@ -38,11 +48,6 @@ class _Page(msgspec.Struct):
     items: list[msgspec.Raw]
 
 
-class _Change(msgspec.Struct):
-    type: str
-    object: msgspec.Raw
-
-
 async def list_all(api: Api, path: str, kind: type[_T]) -> tuple[list[_T], str]:
     """With no resourceVersion asked for, a list is never stale. Returns its version too."""
     items: list[_T] = []
@@ -66,6 +71,7 @@ class Watch(Generic[_T]):
         self._changed = changed
         self._known: dict[str, _T] = {}  # by UID
         self._version: str | None = None
+        self._stream: Any = watch.Watch()
         self._failures = 0
         self.is_current = False  # whether the follower has all objects, and hears of changes
 
@@ -87,7 +93,7 @@ class Watch(Generic[_T]):
             return
         self.is_current = False
         logger.warning("cannot follow %s: %s", self._path, error)
-        if error.code == HTTPStatus.GONE:
+        if error.code in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):  # too old, or too new
             self._version = None
         self._failures += 1
         await asyncio.sleep(error.pause(self._failures))
@@ -108,27 +114,33 @@ class Watch(Generic[_T]):
         self._changed.set()
 
     async def _watch(self) -> None:
-        query = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": self._version or ""}
-        async with aclosing(self._api.stream(self._path, query, _WATCH_SECONDS)) as stream:
-            async for lines in stream:
-                for line in lines:
-                    self._apply(decode(line, _Change))
-                self.is_current = True
-                self._changed.set()
+        with as_api_errors():
+            async with self._stream.stream(self._open, timeout_seconds=_WATCH_SECONDS) as changes:
+                async for change in changes:
+                    self._apply(change)
+                    self._changed.set()
         await asyncio.sleep(0.1)  # a server that is shutting down ends each watch at once
 
-    def _apply(self, change: _Change) -> None:
-        if change.type == "ERROR":  # how expiry is told, inside an answer of 200
-            self._version = None
-            raise ApiError(decode(change.object, Status))
-        if change.type == "BOOKMARK":
-            self._version = decode(change.object, Object).metadata.resource_version
-            return
-        item = decode(change.object, self._kind)
-        if change.type == "DELETED":
-            if self._known.pop(item.metadata.uid, None) is not None:
+    async def _open(self, timeout_seconds: int, **_: object) -> object:
+        query = {
+            "watch": "1",
+            "allowWatchBookmarks": "1",
+            "resourceVersion": self._version or "",
+            "timeoutSeconds": str(timeout_seconds),
+        }
+        response = await self._api.open("GET", self._path, None, query, timeout_seconds + 15)
+        self.is_current = True
+        self._changed.set()
+        return response
+
+    def _apply(self, change: dict[str, Any] | str) -> None:
+        if isinstance(change, str):
+            raise ApiError(Status(message="the watch broke off in the middle of a change"))
+        if change["type"] != "BOOKMARK":
+            item = convert(change["object"], self._kind)
+            if change["type"] != "DELETED":
+                self._known[item.metadata.uid] = item
+                self._follower.put(item)
+            elif self._known.pop(item.metadata.uid, None) is not None:
                 self._follower.remove(item)
-        else:
-            self._known[item.metadata.uid] = item
-            self._follower.put(item)
-        self._version = item.metadata.resource_version
+        self._version = self._stream.resource_version

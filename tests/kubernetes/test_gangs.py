@@ -1,0 +1,51 @@
+"""What the real Binding API refuses, and what capsched does about it."""
+
+from __future__ import annotations
+
+from tests.kubernetes.server import pod_path, wait_until
+from tests.runtime.kubernetes.manifests import gang, node, pods
+
+MEMBERS = [f"alice/g-{index}" for index in range(4)]
+
+
+def test_a_gang_is_bound_whole_or_not_at_all(cluster):
+    cluster.add(node("a", gpus=3), *gang("alice/g", 4, gpus=1))
+    cluster.start()
+    cluster.wait_until_told("alice/g-3", "the gang needs")
+    assert not cluster.bound()
+
+    cluster.refuse_binding("alice/g-2", even_in_rehearsal=True)
+    cluster.add(node("b", gpus=1))
+    cluster.wait_until_told("alice/g-2", "not this one")
+    assert not cluster.bound()
+
+    cluster.allow_bindings()
+    cluster.wait_until_bound(*MEMBERS)
+
+
+def test_a_gang_whose_binding_fails_midway_is_completed(cluster):
+    cluster.add(node("n"), *gang("alice/g", 4))
+    cluster.refuse_binding("alice/g-2", even_in_rehearsal=False)
+    cluster.start("--gang-timeout=3600")
+    cluster.wait_until_told("alice/g-2", "not this one")
+    cluster.wait_until_running(3)
+    cluster.allow_bindings()
+    cluster.wait_until_bound(*MEMBERS)
+    assert not cluster.kubelets.evicted
+
+
+def test_a_gang_whose_binding_cannot_be_completed_is_undone(cluster):
+    cluster.add(node("n"), *gang("alice/g", 4))
+    cluster.refuse_binding("alice/g-2", even_in_rehearsal=False)
+    cluster.start("--gang-timeout=1")
+    wait_until(lambda: len(cluster.kubelets.evicted) == 3, "the three bound pods are evicted")
+    assert "could not be made whole" in cluster.wait_for_event("alice/g-0", "Preempted")
+    assert not cluster.bound()
+
+
+def test_a_gang_left_partial_by_a_dead_leader_is_completed_first(cluster):
+    cluster.add(node("n", cpu=4), *pods("bob/older", 4), *gang("alice/g", 4))
+    binding = {"metadata": {"name": "g-0"}, "target": {"name": "n"}}
+    cluster.server.call("POST", f"{pod_path('alice/g-0')}/binding", binding)
+    cluster.start()
+    cluster.wait_until_bound(*MEMBERS)
