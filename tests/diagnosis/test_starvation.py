@@ -71,7 +71,9 @@ def test_capacities_that_add_up_to_too_much_shrink_alike():
     }
     settings = {"queues": queues, "user-limit-factor": -1}
     assert "over-promised" in threats(settings)
-    assert slots(told(settings).assurances["root.small"].as_tasks_end) == pytest.approx(40 / 125 * 100)
+    assert slots(told(settings).assurances["root.small"].as_tasks_end) == pytest.approx(
+        40 / 125 * 100
+    )
 
 
 def test_hadoops_preemption_is_as_slow_as_it_is_said_to_be():

@@ -23,19 +23,23 @@ def records(text: str, separator: str, is_job: Callable[[list[str]], bool]) -> I
     lines = io.StringIO(text, newline=None)
     number = 1
     for line in lines:
-        found = [_alone(line, number, separator)]
+        found = [_alone(line, number, separator, is_job)]
         taken = [line]
         if found[0].has_stray_quote:
             _first_row(_taking(taken, lines), separator)
-            found = [_alone(each, at, separator) for at, each in enumerate(taken, number)]
+            found = [_alone(each, at, separator, is_job) for at, each in enumerate(taken, number)]
             cells = _first_row(taken, separator, strict=True)
-            if cells is not None and sum(is_job(record.cells) for record in found) < 2:
+            if (
+                taken[1:]
+                and cells is not None
+                and sum(is_job(record.cells) for record in found) < 2
+            ):
                 found = [Record(number, cells)]
         number += len(taken)
         yield from (record for record in found if any(record.cells))
 
 
-def _alone(line: str, number: int, separator: str) -> Record:
+def _alone(line: str, number: int, separator: str, is_job: Callable[[list[str]], bool]) -> Record:
     cells = [cell.strip() for cell in line.split(separator)]
     if cells[0].startswith("# "):
         return Record(number, cells, is_comment=True)
@@ -43,9 +47,12 @@ def _alone(line: str, number: int, separator: str) -> Record:
         return Record(number, cells)
     rest = iter([line, ""])
     quoted = _first_row(rest, separator)
-    if quoted is not None and list(rest):  # the reader did not ask for another line
+    bare = [cell.strip('"').strip() for cell in cells]
+    is_closed = bool(list(rest))  # the reader did not ask for another line
+    # Two stray quotes can make one cell of a whole job.
+    if quoted is not None and is_closed and (len(quoted) > 1 or not is_job(bare)):
         return Record(number, quoted)
-    return Record(number, [cell.strip('"').strip() for cell in cells], has_stray_quote=True)
+    return Record(number, bare, has_stray_quote=True)
 
 
 def _taking(taken: list[str], lines: Iterable[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from capsched import InputError, Resource
@@ -181,6 +181,7 @@ ROWS = st.lists(
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+@example([('"j', "100", "60", "2", '"')], ",", False, False)
 @given(ROWS, st.sampled_from(",;\t|"), st.booleans(), st.booleans())
 def test_rows_in_are_rows_used_plus_rows_skipped(read, rows, separator, has_header, is_quoted):
     """As a spreadsheet writes them, or as a script does that only keeps separators out of cells."""
