@@ -20,13 +20,14 @@ HOT = {
     "queues": "activation active admission by_size capacities entitlement formulas leaf limits "
     "ordering parallel parent past_use queue sleepers supposed tree turns users",
     "allocation": "allocator binpacking candidate containers fitting fragmentation heartbeat "
-    "ledger locality planner prospects reservation reservations review selector spreading "
+    "ledger locality planner prospects refusals reservation reservations review selector spreading "
     "topology",
     "preemption": "monitor protection verdict",
     "preemption/proportional": "intra_queue policy selection shares",
     "preemption/reclaim": "finder planner rights search supposed victims",
-    "core": "audit engine inadmissible lifecycle waiting",
+    "core": "audit engine inadmissible lifecycle stranded waiting",
     "handles": "container context handle subscribers",
+    "simulation": "agenda heartbeats instants master masters times",
 }
 WANTED = os.environ.get("CAPSCHED_BUILD", "")
 

@@ -13,6 +13,7 @@ from capsched.config import load_config
 from capsched.config.schema import SchedulerConfig
 from capsched.core.audit import Audit
 from capsched.core.lifecycle import Submission
+from capsched.core.stranded import stranded
 from capsched.diagnosis.explain import explain
 from capsched.diagnosis.explanation import Explanation
 from capsched.handles import Application, Container, Event, Eviction, Request
@@ -380,7 +381,7 @@ class CapacityScheduler:
 
     def stranded(self, partition: str = "") -> Resource:
         """Of each resource that is waited for, what is idle where none who need it would fit."""
-        return status.stranded(self._engine, self._partition(partition))
+        return stranded(self._engine, self._partition(partition))
 
     def past_use(self, queue: str) -> dict[str, dict[str, float]]:
         """Of a `fair-share` queue's users or children: resource-seconds by resource, as decayed."""

@@ -9,12 +9,11 @@ from typing import cast
 from attrs import evolve, field, frozen
 
 from capsched.allocation.ledger import Ledger
-from capsched.core.engine import Engine
 from capsched.handles import Application, Container
 from capsched.model.application import App, containers_on, reserved_on, total_size
-from capsched.model.node import WHOLE, Node, Partition
+from capsched.model.node import Node, Partition
 from capsched.model.resource import Resource, from_units
-from capsched.model.vector import ZERO, Vector
+from capsched.model.vector import Vector
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.queue import Queue
 from capsched.queues.users import User
@@ -121,30 +120,6 @@ def node_status(ledger: Ledger, node: Node) -> NodeStatus:
         reserved_for=keepers[0].name if keepers else None,
         labels=dict(node.own_labels),
     )
-
-
-def stranded(engine: Engine, partition: Partition) -> Resource:
-    waiting = {
-        (ask.shape, ask.nodes): ask
-        for app in (engine.lifecycle.apps if partition.shapes else ())
-        for ask in app.asks
-        if ask.partition is partition
-    }
-    for key, ask in list(waiting.items()):  # no packing would help one that fits no empty node
-        if ask.nodes.next_with_room(WHOLE, ask.size, 0) is None:
-            del waiting[key]
-    calculator, needed, total = partition.calculator, Vector(), Vector()
-    for ask in waiting.values():
-        needed = needed.greatest(calculator.counted(ask.size))
-    for node in partition.nodes() if waiting else ():
-        idle = node.free.greatest(ZERO).only(needed)
-        for ask in waiting.values() if node.schedulable else ():
-            if not idle.has_any():
-                break
-            if calculator.covers(node.free, ask.size) and node in ask.nodes.positions:
-                idle = idle.minus(idle.only(ask.size))
-        total.add(idle if node.schedulable else ZERO)
-    return engine.cluster.catalog.resource(total)
 
 
 def queue_status(queue: Queue, partition: Partition) -> QueueStatus:

@@ -70,8 +70,8 @@ class Allocator(State):
 
         This ends. A round is repeated only if it started a container, or if a request reserved for
         the first time in this call. Each start uses up a request, and the call makes none. Within a
-        round, a walk is repeated only after a start or a reservation. Between two starts no order
-        changes and no reservation is reviewed, and a leaf's reservation passes only to an earlier
+        round, a walk is repeated only after a start, the one review that follows it, or a
+        reservation. In between no order changes, and a leaf's reservation passes only to an earlier
         request or from waiting for AMs to waiting for tasks. So there are finitely many of those.
         """
         cluster, ledger = self._cluster, self._ledger
@@ -94,20 +94,25 @@ class Allocator(State):
 
     def _hand_out(self) -> bool:
         """Returns whether anything started."""
-        started, hopeful = self._ledger.started, self._cluster.hopeful
-        at_first, before, reserved_before = len(started), -1, -1
-        while before != len(started) or reserved_before != len(self._reserved):
+        started, cluster = self._ledger.started, self._cluster
+        at_first, hopeful = len(started), cluster.hopeful
+        while True:
             before, reserved_before = len(started), len(self._reserved)
+            is_shared = len(cluster.partitions) > 1 or len(self._reservations.claims) > 0
             self._start_claims()
             for partition in sorted(hopeful, key=_index) if len(hopeful) > 1 else list(hopeful):
                 self._fill(partition, False)
-            for partition in self._cluster.lending:
+            for partition in cluster.lending:
                 if before == len(started):
                     self._fill(partition, True)  # only what nobody else wants is lent
-        self._reserved.clear()
+            if reserved_before == len(self._reserved) and (before == len(started) or not is_shared):
+                break
+        if self._reserved:
+            self._reserved = {}
         return len(started) > at_first
 
     def _fill(self, partition: Partition, borrowing: bool) -> None:
+        """Until a walk that knows nothing of earlier ones finds nothing."""
         asked = self._cluster.default_partition if borrowing else partition
         if not _could_place(partition, asked):
             if not borrowing:
@@ -115,7 +120,8 @@ class Allocator(State):
             return
         offer, reservations = self._offer(partition, borrowing), self._reservations
         self._review(offer)
-        while not isinstance(assignment := self._walk(offer), Skip):
+        starts, is_afresh = 0, True
+        while not (isinstance(assignment := self._walk(offer), Skip) and is_afresh):
             changes = reservations.changes
             self._ledger.commit(assignment)
             if isinstance(assignment, Reserve) and len(reservations.all) > 1:
@@ -124,7 +130,12 @@ class Allocator(State):
                 break
             if isinstance(assignment, Reserve):
                 offer.begin_epoch()
-            elif changes != reservations.changes:
+                continue
+            starts += 1  # after the first, the next walk is most often the last
+            is_afresh = (
+                starts == 1 or changes != reservations.changes or isinstance(assignment, Skip)
+            )
+            if is_afresh:
                 self._review(offer)
         self._changes_at = min(self._changes_at, offer.changes_at)
 

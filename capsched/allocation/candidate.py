@@ -24,9 +24,9 @@ from capsched.queues.users import UserUsage, user_usage_of
 
 
 def right_of(members: Members) -> int:
-    ask = members[0][0]
+    ask, count = members[0]
     usage = user_usage_of(ask.app, ask.partition).leaf_usage
-    size = by_partition(members)[ask.partition]
+    size = ask.size.times(count) if len(members) == 1 else by_partition(members)[ask.partition]
     return DESERVED if deserves(usage, size, usage.used) else BORROWING
 
 

@@ -26,6 +26,7 @@ from capsched.queues import limits
 from capsched.queues.leaf import LeafQueue
 from capsched.queues.users import user_usage_of
 
+_NO_ROOM: Final = Skip(None, -math.inf)
 _MOST_NODES_SUMMED: Final = 32  # of a reservation; beyond that each size asks for itself
 
 
@@ -72,8 +73,25 @@ class ContainerAllocator(Offer):
         assignment: Assignment | None = None
         for ask in app.asks:
             if ask.partition is asked and (assignment is None or isinstance(assignment, Skip)):
-                assignment = self._assign([(ask, 1)])
+                assignment = _NO_ROOM if self._is_hopeless(ask) else self._assign([(ask, 1)])
         return assignment or Skip(None)
+
+    def _is_hopeless(self, ask: Ask) -> bool:
+        """Whether no node has room, and it has nothing to reserve. That is common and soon told."""
+        reservations, partition = self.ledger.reservations, self.partition
+        if not reservations.all or partition.calculator.covers(partition.most_free(), ask.size):
+            return False
+        holder = reservations.in_leaf(user_usage_of(ask.app, partition).leaf_usage, TASKS)
+        if holder is None or holder.ask is ask:
+            return holder is not None and self.epoch != 0
+        return self.epoch != 0 and holder.app.precedes(ask.app) and self._fitted_beside_ams(ask)
+
+    def _fitted_beside_ams(self, ask: Ask) -> bool:
+        """Whether it is known to, since no AM has started and no node or setting has changed."""
+        return self.ledger.lasting_ams == 0 or ask.fitted_beside_ams == self._ams_mark()
+
+    def _ams_mark(self) -> int:
+        return self.ledger.ams_started + self.cluster.changes + self.cluster.layout
 
     def _assign(self, members: Members) -> Assignment:
         candidate = self.candidate(members)
@@ -225,7 +243,7 @@ class ContainerAllocator(Offer):
             return None
         if app.awaits_am:
             members = app.with_am(first_tasks(app))
-        if not isinstance(prospects.beside_ams(candidate, members), Obstacle):
+        if self._fits_beside_ams(candidate, members):
             return self._reserve_after_tasks(candidate, members) if is_first else None
         if own is not None or not self._may_wait_for_ams(candidate):
             return None
@@ -233,6 +251,15 @@ class ContainerAllocator(Offer):
         if isinstance(placement, Obstacle):
             return None
         return Reserve(self._reservation(members, AMS), Plan(placement, [], math.inf))
+
+    def _fits_beside_ams(self, candidate: Candidate, members: Members) -> bool:
+        ask, app = candidate.ask, candidate.app
+        is_plain = not (app.awaits_am or app.missing_members > 0 or ask.is_particular())
+        if is_plain and ask.fitted_beside_ams == self._ams_mark():
+            return True
+        fits = not isinstance(prospects.beside_ams(candidate, members), Obstacle)
+        ask.fitted_beside_ams = self._ams_mark() if fits and is_plain else -1
+        return fits
 
     def _could_be_passed(self, candidate: Candidate) -> bool:
         """Where all ask for one container of one size, the order of the walk is enough."""

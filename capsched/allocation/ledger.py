@@ -38,7 +38,9 @@ class Ledger(State):
         self.started: list[Allocation] = []  # until the caller takes them
         self.reserved_containers: dict[Allocation, None] = {}
         self.leaving: dict[Allocation, None] = {}  # running, but known to be on their way out
+        self.running = 0  # containers
         self.lasting_ams = 0
+        self.ams_started = 0  # or moved to another queue
         self.constrained: dict[App, None] = {}  # gangs and the choosy, which Hadoop does not have
         self.doubtful: dict[App, None] = {}  # of those, the ones that may no longer ever fit
         self._waiting_leaves: dict[LeafUsage, None] = {}  # and some that have stopped waiting
@@ -263,6 +265,7 @@ class Ledger(State):
 
     def _count(self, container: Allocation, sign: int) -> None:
         app, node, size = container.app, container.node, container.size
+        self.running += sign
         node.free.add_times(size, -sign)
         node.changed()
         app.usage(node.partition).used.add_times(size, sign)
@@ -270,6 +273,7 @@ class Ledger(State):
         if container.is_lasting:
             node.ams.add_times(size, sign)
             self.lasting_ams += sign
+            self.ams_started += int(sign > 0)
         elif self._ends and (ends := self._ends.get(node.partition)) is not None:
             if sign > 0:
                 ends.add(container)

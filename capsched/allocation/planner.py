@@ -14,6 +14,7 @@ from capsched.allocation.topology import fit
 from capsched.model.application import Allocation, Members, by_partition
 from capsched.model.expected import Ending
 from capsched.model.node import KEPT, OPEN, Node
+from capsched.model.reasons import USER_LIMIT
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import limits
 from capsched.queues.supposed import SupposedUse
@@ -58,6 +59,7 @@ class Planner:
         self._on_node: list[dict[Node, int]] = [{} for _ in members]
         self._freed_on_time: dict[Node, None] = {}  # by a task with an estimate, the latest last
         self._next_try = 0
+        self._over_limit: object = None  # its user, until one of their tasks has ended
         self.ending: list[Allocation] = []
 
     def plan(self) -> Plan | None:
@@ -65,11 +67,14 @@ class Planner:
         time = self._ledger.cluster.now
         for end, _, task in self._soonest_first():
             if end > time:
-                plan = self._try(time) if len(self.ending) >= self._next_try else None
+                may_fit = len(self.ending) >= self._next_try and self._over_limit is None
+                plan = self._try(time) if may_fit else None
                 if plan is not None:
                     return plan
                 time = end
             self.ending.append(task)
+            if task.app.owner is self._over_limit:
+                self._over_limit = None
             self._future.charge(task.app, task.node, ZERO.minus(task.size))
             if self._count(task.node) and self._lends and task.ask.has_estimate():
                 self._freed_on_time.pop(task.node, None)
@@ -105,7 +110,9 @@ class Planner:
         for index in range(len(members)):
             if self._fitting[index] < members[index][1]:
                 return None
-        if limits.first_obstacle(self._app, members, future) is not None:
+        obstacle = limits.first_obstacle(self._app, members, future)
+        if obstacle is not None:
+            self._over_limit = self._app.owner if obstacle.code == USER_LIMIT else None
             return None
         # Room that comes just in time leaves most to others. On a mere guess, take what is free.
         nodes = [*reversed(self._freed_on_time), *(n for nodes in self._on_node for n in nodes)]

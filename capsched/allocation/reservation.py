@@ -91,6 +91,9 @@ class Reservation(Standing):
         self.is_overtaken = False  # by a better right, so that its pools may not have enough
         self.first_overtaken = math.inf  # when
         self.reviewed_at = -1
+        self.planned_after = 0  # so many changes of reservations
+        self.planned_in = -1  # and of the cluster, once it has been reviewed
+        self.cost = 0  # of the last review
         self.made = 0  # as containers are numbered
         self.older_tasks = self.usage.tasks
 

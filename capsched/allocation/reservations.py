@@ -93,7 +93,7 @@ class Reservations(State):
         if waits_for != VICTIMS:  # it keeps its place when what it waits for changes
             reservation.number = reservation.ask.seniority or reservation.made
             reservation.ask.seniority = reservation.number
-        self.all[reservation] = None
+        self.all[reservation], reservation.planned_after = None, self.changes
         self._by_app.setdefault(app, {})[reservation] = None
         app.has_reservation = True
         leaf_of(app).active.regroup(app)
@@ -190,8 +190,12 @@ class Reservations(State):
         """Keep what the plan needs, in place of what was kept before."""
         self._moves += 1
         before = reservation.nodes
+        staying = {node for _, node in plan.placement} if plan is not None and before else set()
         for node, kept in before.items():
-            self._unlist(node, kept)
+            if node in staying:  # which spares the indexes of nodes a change
+                self.by_pool[node].remove(kept)
+            else:
+                self._unlist(node, kept)
         for pool, kept in reservation.limits.items():
             self._unlist(pool, kept)
         reservation.nodes, reservation.limits, reservation.awaited = {}, {}, {}
@@ -242,7 +246,7 @@ class Reservations(State):
             if reservation.outranks(other.reservation):
                 other.reservation.is_overtaken = True
         entries.append(kept)
-        if isinstance(pool, Node):
+        if isinstance(pool, Node) and not pool.is_kept:
             pool.is_kept = True
             pool.changed()
         return kept

@@ -20,6 +20,8 @@ _CREDIT_PER_REVIEW: Final = 256
 _CREDIT_PER_CHANGE: Final = 8
 _MOST_CREDIT: Final = 4096
 _ALL_CREDIT: Final = 2**60
+_FEW: Final = 128  # running containers, among which each change may matter
+_TURNOVER: Final = 16  # among more, one in this many must end between two looks
 _MOST_BEHIND: Final = 256  # groups of applications, whose rights a reservation may inherit
 
 
@@ -46,13 +48,31 @@ class Review(State):
             self._round, self._seen = self._round + 1, seen
         for reservation in list(reservations.all) if self._credit > 0 else []:
             is_current = reservation.reviewed_at == self._round and not reservation.is_overtaken
-            if reservation.waits_for != VICTIMS and not is_current:
+            if reservation.waits_for != VICTIMS and not is_current and self._is_due(reservation):
                 reservation.reviewed_at = self._round
                 reservations.all[reservation] = reservations.all.pop(reservation)
-                self._credit -= self._review(reservation)
+                cost = self._review(reservation)
+                reservation.planned_after, reservation.cost = reservations.changes, cost
+                reservation.planned_in = cluster.changes
+                self._credit -= cost
                 if self._credit <= 0:
                     break
         self._credit = min(self._credit, _MOST_CREDIT)
+
+    def _is_due(self, reservation: Reservation) -> bool:
+        running, now = self._ledger.running, self._ledger.cluster.now
+        ended = self._reservations.changes - reservation.planned_after
+        if self._credit > _ALL_CREDIT // 2:
+            return True
+        if not reservation.lends and running > _FEW:  # it need not know its start to the second
+            return ended >= max(running // _TURNOVER, min(2 * reservation.cost, running))
+        is_as_planned = (
+            ended == 0
+            and not reservation.is_overtaken
+            and reservation.planned_in == self._ledger.cluster.changes
+            and now < reservation.start < math.inf
+        )
+        return not is_as_planned or any(task.expected_end <= now for task in reservation.awaited)
 
     def _review(self, reservation: Reservation) -> int:
         """Returns what it cost."""

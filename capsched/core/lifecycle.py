@@ -277,6 +277,7 @@ class Lifecycle(State):
         self.inadmissible.readmit(app)
         self._ledger.reservations.drop_all(app)
         self._ledger.reservations.forget(list(app.containers))
+        self._ledger.ams_started += 1
         in_source = user_of(app)
         if target is not source:
             target.submit_application(app)
@@ -359,6 +360,8 @@ class Lifecycle(State):
     def blacklist(self, app: App, places: frozenset[str]) -> None:
         if places != app.blacklist:
             app.blacklist = places
+            for ask in app.asks:
+                ask.fitted_beside_ams = -1
             self._ledger.reservations.drop_all(app)
             self._ledger.demand_changed(app)
             leaf_of(app).active.regroup(app)

@@ -25,6 +25,13 @@ class Subscribers:
         self._callbacks: dict[object, Callable[[Event], object]] = {}
         self._undelivered: deque[Happening] = deque()
         self._delivering = False
+        self._kept: list[Happening] | None = None
+
+    def keep_journal(self) -> list[Happening]:
+        """A list that gets every entry from now on, for a reader who needs no `Event`s."""
+        kept: list[Happening] = []
+        self._kept, self._cluster.journal = kept, self._cluster.journal or []
+        return kept
 
     def hand_over(self, allocations: list[Allocation]) -> list[Any]:
         """Their `Container`s."""
@@ -39,7 +46,7 @@ class Subscribers:
 
         def unsubscribe() -> None:
             self._callbacks.pop(token, None)
-            if not self._callbacks:
+            if not self._callbacks and self._kept is None:
                 cluster.journal = None
 
         return unsubscribe
@@ -49,9 +56,13 @@ class Subscribers:
         journal = self._cluster.journal
         if not journal:
             return
-        self._undelivered.extend(journal)
+        if self._kept is not None:
+            for entry in journal:
+                self._kept.append(entry)
+        if self._callbacks:
+            self._undelivered.extend(journal)
         journal.clear()
-        if self._delivering:
+        if self._delivering or not self._callbacks:
             return
         self._delivering = True
         try:

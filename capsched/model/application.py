@@ -248,6 +248,7 @@ class Ask(State):
         self.charge = shape  # of an AM: what the AM limits count, which Hadoop rounds differently
         self.strict_racks = False  # the racks only lead to named nodes
         self.may_preempt = True
+        self.fitted_beside_ams = -1  # when that was last found, by a count of changes
         self.seniority = 0  # the number of its first reservation since it was last served
         self.handle: object = None
 

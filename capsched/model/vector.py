@@ -105,11 +105,11 @@ class Vector:
 
     def only(self, mask: Vector) -> Vector:
         """The amounts of the resources that `mask` has."""
-        return Vector(
-            self.memory if mask.memory else 0,
-            self.vcores if mask.vcores else 0,
-            tuple([self.other(i) if mask.others[i] else 0 for i in range(len(mask.others))]),
-        )
+        result = Vector(self.memory if mask.memory else 0, self.vcores if mask.vcores else 0)
+        width = len(mask.others)
+        if width:
+            result.others = tuple([self.other(i) if mask.others[i] else 0 for i in range(width)])
+        return result
 
     def fits_in(self, bound: Vector) -> bool:
         if self.memory > bound.memory or self.vcores > bound.vcores:

@@ -68,7 +68,8 @@ def queue_obstacles(leaf: QueueUsage, size: Vector, use: Use) -> list[Obstacle]:
     level: QueueUsage | None = leaf
     while level is not None:
         if level.has_ceiling():
-            used = use.of_queue(level).plus(use.kept(level))
+            used, kept = use.of_queue(level), use.kept(level)
+            used = used if kept is ZERO else used.plus(kept)
             if not level.calculator.covers(level.ceiling.minus(used), size):
                 found.append(_at(level, "maximum", size, used, level.ceiling))
         level = level.parent

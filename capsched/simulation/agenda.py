@@ -2,46 +2,52 @@
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from typing import final
 
-from capsched import Container
+from capsched.model.application import Allocation
 from capsched.simulation.workload import Happening
 
 
+@final
 class Agenda:
     def __init__(self, timeline: Sequence[Happening]) -> None:
-        self._timeline = timeline
+        self._timeline = list(timeline)
         self._position = 0
-        self._ends: list[tuple[float, int, Container]] = []  # a heap; ids are never equal
+        self.next_happening = self._time_of_next()
+        self._times: list[float] = []  # a heap
+        self._ends: dict[float, list[Allocation]] = {}
 
-    @property
-    def next_time(self) -> float | None:
-        # A container that ended early stays in the heap until it comes to the top.
-        while self._ends and not self._ends[0][2].running:
-            heapq.heappop(self._ends)
-        times = [self._ends[0][0]] if self._ends else []
-        if self.has_happenings:
-            times.append(self._timeline[self._position].at)
-        return min(times, default=None)
+    def _time_of_next(self) -> float:
+        is_over = self._position == len(self._timeline)
+        return math.inf if is_over else float(self._timeline[self._position].at)
 
-    @property
-    def has_happenings(self) -> bool:
-        return self._position < len(self._timeline)
+    def take_happening(self) -> Happening:
+        self._position += 1
+        self.next_happening = self._time_of_next()
+        return self._timeline[self._position - 1]
+
+    def expect_end(self, task: Allocation, at: float) -> None:
+        ending = self._ends.get(at)
+        if ending is None:
+            self._ends[at] = [task]
+            heappush(self._times, at)
+        else:
+            ending.append(task)
+
+    def next_end(self) -> float:
+        """A task that ended early is forgotten only when its time comes first."""
+        while self._times:
+            for task in self._ends[self._times[0]]:
+                if task.running:
+                    return self._times[0]
+            self.take_ending()
+        return math.inf
+
+    def take_ending(self) -> list[Allocation]:
+        return self._ends.pop(heappop(self._times))
 
     def has_task_running_since(self, time: float) -> bool:
-        return any(task.running and task.started <= time for _, _, task in self._ends)
-
-    def expect_end(self, container: Container, at: float) -> None:
-        heapq.heappush(self._ends, (at, container.id, container))
-
-    def ending_tasks(self, now: float) -> Iterator[Container]:
-        while self._ends and self._ends[0][0] <= now:
-            container = heapq.heappop(self._ends)[2]
-            if container.running:
-                yield container
-
-    def happenings(self, now: float) -> Iterator[Happening]:
-        while self.has_happenings and self._timeline[self._position].at <= now:
-            self._position += 1
-            yield self._timeline[self._position - 1]
+        return any(t.running and t.started <= time for each in self._ends.values() for t in each)

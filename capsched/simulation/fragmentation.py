@@ -34,33 +34,31 @@ class Fragmentation:
         added = [each.node for each in workload.timeline if isinstance(each, AddNode)]
         self._nodes = len({node.name for node in (*workload.nodes, *added)})
         self._last_happening = workload.timeline[-1].at if workload.timeline else 0.0
-        self._earned = ALLOWANCE_AT_FIRST + ALLOWANCE_PER_STEP * len(workload.timeline)
+        self._allowance = ALLOWANCE_AT_FIRST + ALLOWANCE_PER_STEP * len(workload.timeline)
         self._spent = 0
         self._due = 0.0
         self._last = Resource()
         self._times = array("d", [0.0])  # of each change
         self._amounts = {name: array("d", [0.0]) for name in workload.resource_names}
 
-    def note(self, later: float, until: float | None, applications: int) -> None:
-        """The present state lasts until `later`, in a run that may be stopped at `until`."""
+    def note(self, later: float, until: float, applications: int, instants: int) -> float:
+        """The present state lasts until `later`. Returns until when no reading is needed."""
         since, cost = self._scheduler.now, 1 + applications + NODE_COST * self._nodes
-        self._earned += ALLOWANCE_PER_STEP
+        earned = self._allowance + ALLOWANCE_PER_STEP * instants
         self._spent += cost
-        if self.is_sampled or self._spent > self._earned:
+        if self.is_sampled or self._spent > earned:
             self.is_sampled = True
-            if later <= self._due:
-                return
             since = max(since, self._due)
             # A run that has outlasted its timeline is taken to be a third done.
             length = self._last_happening if later <= self._last_happening else 3 * later
-            length = length if until is None else min(length, until)
-            spacing = length / max(FEWEST_SAMPLES, self._earned / cost)
+            spacing = min(length, until) / max(FEWEST_SAMPLES, earned / cost)
             self._due = since + math.ceil((later - since) / spacing) * spacing
         if (stranded := self.at_present()) != self._last:
             self._last = stranded
             self._times.append(since)
             for name, amounts in self._amounts.items():
                 amounts.append(stranded[name])
+        return self._due
 
     def at_present(self) -> Resource:
         return sum(map(self._scheduler.stranded, self._scheduler.partitions), Resource())

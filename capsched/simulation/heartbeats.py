@@ -13,6 +13,7 @@ from typing import Final, final
 from capsched.core.engine import Engine
 from capsched.model.application import Ask
 from capsched.model.node import Node
+from capsched.simulation.times import instant
 
 _LAST: Final = 2**56  # a heartbeat's number that no run reaches
 
@@ -55,7 +56,7 @@ class Heartbeats:
 
     def _time(self, number: int) -> float:
         count = len(self._names)
-        return round(number // count * self._period + number % count * self._period / count, 6)
+        return instant(number // count * self._period + number % count * self._period / count)
 
     def _first_from(self, time: float) -> int:
         if time == math.inf or not self._names:

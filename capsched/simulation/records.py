@@ -75,8 +75,10 @@ class Ledger:
 
     def add(self, total: array[float] | None, container: Container, now: float) -> array[float]:
         """Add what `container` has held until `now` to `total`, in place if there is one."""
+        return self.add_seconds(total, container.resource, now - container.started)
+
+    def add_seconds(self, total: array[float] | None, held: Resource, time: float) -> array[float]:
         total = total or self.zero()
-        seconds = now - container.started
-        for index, amount in enumerate(self._amounts(container.resource)):
-            total[index] += amount * seconds
+        for index, amount in enumerate(self._amounts(held)):
+            total[index] += amount * time
         return total

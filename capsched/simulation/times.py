@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from datetime import UTC, datetime
 from typing import Final
@@ -62,4 +63,4 @@ def parse_moment(text: str) -> Moment:
 
 def instant(seconds: float) -> float:
     """Round to a microsecond, so that 0.1 + 0.2 and 0.3 are the same instant."""
-    return round(seconds, 6)
+    return math.floor(seconds * 1e6 + 0.5) / 1e6 if abs(seconds) < 1e9 else round(seconds, 6)

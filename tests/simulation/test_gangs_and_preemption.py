@@ -1,6 +1,6 @@
 import pytest
 
-from capsched.simulation import Node, loop
+from capsched.simulation import Node
 from capsched.simulation.workload import AddNode, RemoveNode
 from tests.simulation.scenario import SLOT, TWO_QUEUES, facts, job, nodes, simulate, start, tasks
 
@@ -44,14 +44,14 @@ def test_a_preempted_task_restarts_and_the_run_still_ends():
 
 
 @pytest.mark.parametrize(("duration", "warnings"), [(None, ["never-settles"]), (1000, [])])
-def test_endless_preemption_ends_the_run_once_no_task_can_finish(monkeypatch, duration, warnings):
-    monkeypatch.setattr(loop, "MAX_FRUITLESS_STEPS", 0)  # so that one eviction counts as endless
+def test_endless_preemption_ends_the_run_once_no_task_can_finish(duration, warnings):
     simulation = start(
         nodes(2),
         job("borrower", tasks(2, duration)),
         job("owner", tasks(1, duration), queue="b", at=60),
         queues={**TWO_QUEUES, "preemption": {"policy": "reclaim"}},
     )
+    simulation._instants.patience = 0  # so that one eviction counts as endless
     simulation.run()
     assert [warning.code for warning in simulation.warnings] == warnings
 

@@ -1,3 +1,4 @@
+from itertools import product
 from random import Random
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from capsched import InvalidCall, Resource, load_config
 from capsched.config import from_properties
 from capsched.simulation import Node, Simulation, Submission, TaskGroup, Workload, result
+from capsched.simulation.heartbeats import Heartbeats
 from capsched.simulation.workload import AddNode, RemoveNode, ResizeNode
 from tests.generated import configurations
 from tests.generated.player import described
@@ -79,25 +81,19 @@ def test_an_instant_run_of_a_yarn_file_says_when_heartbeats_matter(settings, gro
 # The judge of skipping: the same run with every heartbeat played
 
 
-class EveryHeartbeat:
-    def __init__(self, scheduler, names, period):
-        self.scheduler, self.names, self.period, self.played = scheduler, names, period, 0
-
-    def due(self):
-        turn, place = divmod(self.played, len(self.names))
-        return round(turn * self.period + place * self.period / len(self.names), 6)
-
-    def next_time(self, before):
-        return self.due() if self.due() < before else float("inf")
-
-    def beat(self):
-        if self.due() > self.scheduler.now:
-            return False
-        name = self.names[self.played % len(self.names)]
-        self.played += 1
-        if name in self.scheduler._engine.cluster.nodes:
-            self.scheduler.node_update(name)
-        return True
+def play_every_heartbeat(simulation):
+    workload, scheduler, instants = simulation.workload, simulation.scheduler, simulation._instants
+    added = [each.node for each in workload.timeline if isinstance(each, AddNode)]
+    names = [node.name for node in (*workload.nodes, *added)]
+    instants.heartbeats = Heartbeats(scheduler._engine, [], 1.0)  # none of its own
+    for turn, place in product(range(int(HORIZON / simulation.heartbeat) + 1), range(len(names))):
+        at = round((turn + place / len(names)) * simulation.heartbeat, 6)
+        if at <= HORIZON:
+            simulation.run(at)
+            scheduler._engine.monitor.close_round()
+            if names[place] in scheduler._engine.cluster.nodes:
+                scheduler.node_update(names[place])
+                simulation._masters.react()
 
 
 def drawn(seed):
@@ -158,11 +154,9 @@ def drawn(seed):
 def events(seed, *, skipping):
     config, workload, period = drawn(seed)
     simulation, seen = Simulation(config, workload, heartbeat=period), []
-    if not skipping:
-        added = [each.node for each in workload.timeline if isinstance(each, AddNode)]
-        names = [node.name for node in (*workload.nodes, *added)]
-        simulation._heartbeats = EveryHeartbeat(simulation.scheduler, names, period)
     simulation.scheduler.subscribe(lambda event: seen.append(described(event)))
+    if not skipping:
+        play_every_heartbeat(simulation)
     simulation.run(HORIZON)
     simulation.scheduler.validate()
     return seen

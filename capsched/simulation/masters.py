@@ -1,0 +1,118 @@
+"""The applications of a simulation, which answer what the scheduler does to them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, final
+
+from capsched.core.engine import Engine
+from capsched.handles.subscribers import Subscribers
+from capsched.model.application import ACTIVE, FINISHED, KILLED, Allocation, App
+from capsched.model.errors import SubmissionRejected
+from capsched.model.reasons import Reason
+from capsched.queues.tree import QueueTree
+from capsched.simulation.agenda import Agenda
+from capsched.simulation.master import Master
+from capsched.simulation.records import Ledger, Record
+from capsched.simulation.times import instant
+
+
+@final
+class Masters:
+    """It reads the engine's journal, since an `Event` would cost more than an allocation."""
+
+    def __init__(
+        self, engine: Engine, subscribers: Subscribers, agenda: Agenda, ledger: Ledger
+    ) -> None:
+        self.live: dict[str, Master] = {}
+        self._engine = engine
+        self._subscribers = subscribers
+        self._journal = subscribers.keep_journal()
+        self._agenda = agenda
+        self._ledger = ledger
+
+    def admit(self, master: Master) -> None:
+        self.live[master.application._app.name] = master
+        self._ask(master)
+
+    def _ask(self, master: Master) -> None:
+        try:
+            master.ask()
+        except SubmissionRejected as rejection:  # after a retry, it may be in a stricter queue
+            app = master.application._app
+            self._engine.lifecycle.finish(app, KILLED)
+            self._retire(app)
+            reject(master.record, rejection.reason, self._engine.tree)
+
+    def finish(self, task: Allocation) -> None:
+        engine = self._engine
+        engine.lifecycle.release(task, True)
+        self._subscribers.deliver()
+        if self.live[task.app.name].finish(task, engine.cluster.now):
+            engine.lifecycle.finish(task.app, FINISHED)
+        self.react()
+
+    def react(self) -> None:
+        """Answer what the scheduler has done, and what those answers cause in turn."""
+        journal, index = self._journal, 0
+        self._subscribers.deliver()
+        while index < len(journal):
+            entry = journal[index]
+            index += 1
+            container, kind = entry.allocation, entry.kind
+            if container is None:
+                if entry.app is not None and kind in ("finished", "killed"):
+                    self._retire(entry.app)
+            elif kind == "allocated":
+                self._started(container)
+            elif kind in ("released", "lost", "preempted"):
+                self._ended(container, kind == "preempted")
+            self._subscribers.deliver()
+        if index:
+            journal.clear()
+
+    def _started(self, container: Allocation) -> None:
+        if not container.is_am:
+            duration = self.live[container.app.name].start(container)
+            if duration != math.inf:
+                self._agenda.expect_end(container, instant(container.started + duration))
+
+    def _ended(self, container: Allocation, evicted: bool) -> None:
+        master = self.live.get(container.app.name)
+        if master is None or not (container.is_am or master.runs(container)):
+            return  # it is accounted for
+        master.record.use = self._with(master.record.use, container)
+        if container.app.stage > ACTIVE:
+            return
+        if not container.is_am:
+            master.interrupt(container)
+            self._lose(master.record, container, evicted)
+            return
+        for task in master.abandon_attempt():
+            master.record.use = self._with(master.record.use, task)
+            self._lose(master.record, task, evicted)
+            if task.running:
+                self._engine.lifecycle.release(task, False)
+        # There is none to keep, but so a gang's finished members still count as done.
+        self._engine.lifecycle.retry(container.app, True)
+        self._ask(master)
+
+    def _lose(self, record: Record, task: Allocation, evicted: bool) -> None:
+        record.lost = self._with(record.lost, task)
+        if evicted:
+            record.lost_to_preemption = self._with(record.lost_to_preemption, task)
+
+    def _with(self, total: Any, container: Allocation) -> Any:
+        seconds = self._engine.cluster.now - container.started
+        return self._ledger.add_seconds(total, container.ask.shape.resource, seconds)
+
+    def _retire(self, app: App) -> None:
+        if app.name in self.live:
+            self.live.pop(app.name).update_record(self._ledger)
+
+
+def reject(record: Record, reason: Reason, tree: QueueTree) -> None:
+    """With the full path, so that a queue's statistics count the applications that it refused."""
+    record.state, record.refusal, record.finished = "rejected", reason, None
+    queue = tree.find(record.queue) if record.queue else None
+    record.queue = (record.queue or None) if queue is None else queue.path
