@@ -98,7 +98,12 @@ def reservations(ledger: Ledger) -> list[Reservation]:
         )
 
     return [one(c.app, c.size, {c.node: c.size}, math.inf) for c in ledger.reserved_containers] + [
-        one(r.app, total_size(r.members), {n: kept.need for n, kept in r.nodes.items()}, r.start)
+        one(
+            r.app,
+            total_size(r.members).plus(r.more()),
+            {n: k.need for n, k in r.nodes.items()},
+            r.start,
+        )
         for r in sorted(ledger.reservations.all, key=lambda each: each.number)
         if r.nodes
     ]

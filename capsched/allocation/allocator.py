@@ -72,7 +72,7 @@ class Allocator(State):
         the first time in this call. Each start uses up a request, and the call makes none. Within a
         round, a walk is repeated only after a start, the one review that follows it, or a
         reservation. In between no order changes, and a leaf's reservation passes only to an earlier
-        request or from waiting for AMs to waiting for tasks. So there are finitely many of those.
+        request, away from a user over the limit, or from waiting for AMs to waiting for tasks.
         """
         cluster, ledger = self._cluster, self._ledger
         has_aged = self._settled_time != cluster.now and len(self._reservations.all) > 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import final
+from typing import Final, final
 
 from capsched.allocation.reservation import (
     AMS,
@@ -16,11 +16,13 @@ from capsched.allocation.reservation import (
 )
 from capsched.allocation.reservations import Reservations
 from capsched.model.application import Members, by_partition
-from capsched.model.node import Node
+from capsched.model.node import Node, Partition
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.limits import Use, deserves
 from capsched.queues.queue import QueueUsage
 from capsched.queues.users import UserUsage, user_usage_of
+
+_MOST_KEEPERS: Final = 32  # to count fewer only keeps less
 
 
 def right_of(members: Members) -> int:
@@ -100,8 +102,24 @@ class Candidate(Use):
                     self.changes_at = min(self.changes_at, reservation.start)
         return total
 
+    def kept_anywhere(self, partition: Partition, spare: Vector) -> Vector:
+        """For the further containers of those ahead, counted until it is more than is `spare`."""
+        total, own = ZERO, self.own
+        keeping = self._reservations.keeping_more.get(partition)
+        if not keeping or (own is not None and own.has_its_room()):
+            return total
+        for looked_at, reservation in enumerate(keeping):
+            more = reservation.more() if self.respects(reservation) else ZERO
+            if more is not ZERO:
+                total, self.keeper = total.plus(more), reservation
+            if looked_at == _MOST_KEEPERS or not partition.calculator.covers(spare, total):
+                break
+        return total
+
     def keeper_of(self, pool: object) -> Reservation | None:
         """A reservation that keeps some of the pool from it."""
+        if isinstance(pool, Partition):
+            return self.keeper
         return None if self.kept(pool) is ZERO else self.keeper
 
     def needed(self, pool: object, of_ams: bool) -> Vector:

@@ -27,6 +27,7 @@ from capsched.queues.leaf import LeafQueue
 from capsched.queues.users import user_usage_of
 
 _NO_ROOM: Final = Skip(None, -math.inf)
+_NOBODY_BEHIND: Final = Skip(None, blocked=ZERO)
 _MOST_NODES_SUMMED: Final = 32  # of a reservation; beyond that each size asks for itself
 
 
@@ -74,7 +75,17 @@ class ContainerAllocator(Offer):
         for ask in app.asks:
             if ask.partition is asked and (assignment is None or isinstance(assignment, Skip)):
                 assignment = _NO_ROOM if self._is_hopeless(ask) else self._assign([(ask, 1)])
+        if app.has_reservation and isinstance(assignment, Skip) and self._leaves_nothing(app):
+            return _NOBODY_BEHIND
         return assignment or Skip(None)
+
+    def _leaves_nothing(self, app: App) -> bool:
+        """Whether it keeps all that is free from those behind it."""
+        reservation, partition = self._reservation_of(app), self.partition
+        if reservation is None or self.borrowing or not reservation.keeps_more:
+            return False
+        left = partition.total.minus(reservation.usage.root().used).minus(reservation.more())
+        return not partition.calculator.covers(left, partition.smallest)
 
     def _is_hopeless(self, ask: Ask) -> bool:
         """Whether no node has room, and it has nothing to reserve. That is common and soon told."""
@@ -84,7 +95,8 @@ class ContainerAllocator(Offer):
         holder = reservations.in_leaf(user_usage_of(ask.app, partition).leaf_usage, TASKS)
         if holder is None or holder.ask is ask:
             return holder is not None and self.epoch != 0
-        return self.epoch != 0 and holder.app.precedes(ask.app) and self._fitted_beside_ams(ask)
+        is_behind = holder.app.precedes(ask.app) and not _gives_way(holder, ask.app)
+        return self.epoch != 0 and is_behind and self._fitted_beside_ams(ask)
 
     def _fitted_beside_ams(self, ask: Ask) -> bool:
         """Whether it is known to, since no AM has started and no node or setting has changed."""
@@ -244,7 +256,7 @@ class ContainerAllocator(Offer):
         if app.awaits_am:
             members = app.with_am(first_tasks(app))
         if self._fits_beside_ams(candidate, members):
-            return self._reserve_after_tasks(candidate, members) if is_first else None
+            return self._planned(candidate, members) if is_first else None
         if own is not None or not self._may_wait_for_ams(candidate):
             return None
         placement = prospects.on_empty_nodes(app, members)
@@ -271,18 +283,12 @@ class ContainerAllocator(Offer):
     def _is_first(self, candidate: Candidate, waits_for: int) -> bool:
         standing = candidate.standing()
         holder = self.ledger.reservations.in_leaf(standing.usage, waits_for)
-        return holder is None or standing.outranks(holder)
+        if holder is None or standing.outranks(holder):
+            return True
+        return waits_for == TASKS and _gives_way(holder, candidate.app)
 
     def _may_wait_for_ams(self, candidate: Candidate) -> bool:
         return self.ledger.lasting_ams > 0 and self._is_first(candidate, AMS)
-
-    def _reserve_after_tasks(self, candidate: Candidate, members: Members) -> Reserve:
-        count = self._worth_keeping(candidate.ask)
-        if count > 1:
-            reserve = self._planned(candidate, [(candidate.ask, count)])
-            if reserve.plan is not None:
-                return reserve
-        return self._planned(candidate, members)
 
     def _planned(self, candidate: Candidate, members: Members) -> Reserve:
         reservation = self._reservation(members, TASKS)
@@ -292,22 +298,16 @@ class ContainerAllocator(Offer):
             reservation, Planner(self.ledger, planning, members, reservation.lends).plan()
         )
 
-    def _worth_keeping(self, ask: Ask) -> int:
-        """Without backfill a request reserves several at once, as in Hadoop, within its rights."""
-        app = ask.app
-        if self.config.backfill or app.awaits_am or app.missing_members > 0:
-            return 1
-        user = user_usage_of(app, ask.partition)
-        usage = user.leaf_usage
-        left = usage.capacity.minus(usage.used).least(user.limit().minus(user.used))
-        return usage.calculator.how_many(left.greatest(ZERO), ask.size, ask.count)
-
     def _reservation(self, members: Members, waits_for: int) -> Reservation:
         lends = self.config.backfill and waits_for == TASKS
         reservation = Reservation(members, waits_for, right_of(members), lends)
         if reservation.older_tasks == 0:
             reservation.right = min(reservation.right, OVERDUE)
         return reservation
+
+
+def _gives_way(holder: Reservation, app: App) -> bool:
+    return holder.app.owner is not app.owner and holder.is_over_its_share()
 
 
 def next_members(app: App) -> Members:

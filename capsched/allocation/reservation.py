@@ -15,13 +15,15 @@ from capsched.model.assignment import Assignment
 from capsched.model.node import Node
 from capsched.model.state import State
 from capsched.model.vector import ZERO, Vector
-from capsched.queues.queue import LeafUsage
+from capsched.queues.limits import Use
+from capsched.queues.queue import LeafUsage, QueueUsage
 from capsched.queues.users import user_usage_of
 
 # What a reservation waits for
 TASKS: Final = 0  # to end. A leaf has one of these at a time, for the first in line
 AMS: Final = 1  # to end. It keeps out only new AMs, for the old ones need their tasks to run
 VICTIMS: Final = 2  # to be evicted: a claim
+SHARE: Final = 3  # the line of one that waits for tasks, and has been over its user's limit
 
 # The rights of a request against those of other leaves, the best first
 CLAIM: Final = 0
@@ -31,6 +33,7 @@ BORROWING: Final = 3
 GUEST: Final = 4  # of another partition
 
 UNRESERVED: Final = 2**60  # later than any reservation's number
+_LIVE: Final = Use()
 
 
 class Standing(State):
@@ -81,6 +84,7 @@ class Reservation(Standing):
         super().__init__(members[0][0], right, UNRESERVED)
         self.members = members
         self.waits_for = waits_for
+        self.line = waits_for  # in its leaf, which has one reservation for each
         self.lends = lends
         self.placement: Placement = []
         self.nodes: dict[Node, Kept] = {}
@@ -96,6 +100,37 @@ class Reservation(Standing):
         self.cost = 0  # of the last review
         self.made = 0  # as containers are numbered
         self.older_tasks = self.usage.tasks
+        is_plain = not (self.app.awaits_am or self.app.missing_members > 0)
+        self.keeps_more = waits_for == TASKS and not lends and is_plain
+
+    def is_over_its_share(self) -> bool:
+        user = user_usage_of(self.app, self.ask.partition)
+        return user.user.manager.exceeds(self.usage, user.used, _LIVE.user_limit(user))
+
+    def has_its_room(self) -> bool:
+        """Whether what it needs is free where it was planned."""
+        for node, kept in self.nodes.items():
+            if not node.partition.calculator.covers(node.free, kept.need):
+                return False
+        return len(self.nodes) > 0
+
+    def more(self) -> Vector:
+        """Without backfill it keeps room for its further containers too, as far as its limits go.
+
+        Hadoop would reserve a node for each, and count them as used. Here any free room counts,
+        since it cannot be known where it will gather first.
+        """
+        ask = self.ask
+        if not self.keeps_more or ask.count < 2 or not self.nodes or ask.is_particular():
+            return ZERO
+        user = user_usage_of(ask.app, ask.partition)
+        how_many = ask.partition.calculator.how_many
+        count = how_many(user.limit().minus(user.used), ask.size, ask.count)
+        level: QueueUsage | None = self.usage
+        while level is not None and count > 1:
+            count = how_many(level.maximum.minus(level.used), ask.size, count)
+            level = None if level.parent is None or level.parent.parent is None else level.parent
+        return ask.size.times(count - 1) if count > 1 else ZERO
 
 
 @final

@@ -11,7 +11,10 @@ import math
 from typing import final
 
 from capsched.allocation.reservation import (
+    BORROWING,
+    DESERVED,
     OVERDUE,
+    SHARE,
     TASKS,
     VICTIMS,
     Kept,
@@ -20,9 +23,10 @@ from capsched.allocation.reservation import (
 )
 from capsched.model.application import Allocation, App, Ask, Placement, by_partition
 from capsched.model.cluster import Cluster
-from capsched.model.node import Node
+from capsched.model.node import Node, Partition
 from capsched.model.state import State
 from capsched.queues.leaf import leaf_of
+from capsched.queues.limits import deserves
 from capsched.queues.queue import LeafUsage, QueueUsage
 from capsched.queues.users import user_usage_of
 
@@ -35,6 +39,7 @@ class Reservations(State):
         self.cluster = cluster
         self.all: dict[Reservation, None] = {}
         self.claims: dict[Reservation, None] = {}  # oldest first
+        self.keeping_more: dict[Partition, dict[Reservation, None]] = {}
         self.by_pool: dict[object, list[Kept]] = {}
         self.changes = 0  # rises with whatever could move an expected start
         self.latest_start = -math.inf  # of those that lend; it may be too late
@@ -42,7 +47,7 @@ class Reservations(State):
         self._seen = (0, 0, 0, 0.0)
         self._era = 1
         self._by_app: dict[App, dict[Reservation, None]] = {}
-        self._by_leaf: list[dict[LeafUsage, Reservation]] = [{}, {}]  # by what they wait for
+        self._by_leaf: list[dict[LeafUsage, Reservation]] = [{}, {}, {}, {}]  # by line
         self.stalled_at = -1.0  # when a task last ended at the instant of its start
 
     def of(self, app: App) -> list[Reservation]:
@@ -85,9 +90,11 @@ class Reservations(State):
         if waits_for == VICTIMS:
             self.claims[reservation] = None
         else:
-            later = self.in_leaf(reservation.usage, waits_for)
-            if later is not None:
-                self.drop(later)
+            holder = self.in_leaf(reservation.usage, waits_for)
+            if holder is not None and waits_for == TASKS and holder.app.precedes(app):
+                self._stand_aside(holder)
+            elif holder is not None:
+                self.drop(holder)
             self._by_leaf[waits_for][reservation.usage] = reservation
         reservation.number = reservation.made = self.cluster.serial()
         if waits_for != VICTIMS:  # it keeps its place when what it waits for changes
@@ -95,8 +102,20 @@ class Reservations(State):
             reservation.ask.seniority = reservation.number
         self.all[reservation], reservation.planned_after = None, self.changes
         self._by_app.setdefault(app, {})[reservation] = None
+        if reservation.keeps_more:
+            self.keeping_more.setdefault(reservation.ask.partition, {})[reservation] = None
         app.has_reservation = True
         leaf_of(app).active.regroup(app)
+
+    def _stand_aside(self, holder: Reservation) -> None:
+        """Its user is over the limit. It keeps its room, or it might never find both at once."""
+        usage, other = holder.usage, self.in_leaf(holder.usage, SHARE)
+        if other is not None and other.outranks(holder):
+            self.drop(holder)
+            return
+        if other is not None:
+            self.drop(other)
+        self._by_leaf[SHARE][usage], holder.line = self._by_leaf[TASKS].pop(usage), SHARE
 
     def drop(self, reservation: Reservation) -> None:
         if reservation not in self.all:
@@ -104,10 +123,12 @@ class Reservations(State):
         app = reservation.app
         self.place(reservation, None)
         del self.all[reservation], self._by_app[app][reservation]
+        if reservation.keeps_more:
+            del self.keeping_more[reservation.ask.partition][reservation]
         if reservation.waits_for == VICTIMS:
             del self.claims[reservation]
         else:
-            del self._by_leaf[reservation.waits_for][reservation.usage]
+            del self._by_leaf[reservation.line][reservation.usage]
         if not self._by_app[app]:
             del self._by_app[app]
             app.has_reservation = False
@@ -142,11 +163,8 @@ class Reservations(State):
             if app.awaits_am or app.missing_members > 0:
                 if members not in (app.with_am(app.next_tasks()), app.with_am([])):
                     self.drop(reservation)
-            elif len(members) > 1 or ask.count == 0:
+            elif members != [(ask, 1)] or ask.count == 0:
                 self.drop(reservation)
-            else:
-                for _ in range(members[0][1] - ask.count):
-                    self._shrink(reservation, None)
 
     def serve(self, placement: Placement) -> None:
         """These are about to start, so what was kept for them is no longer needed."""
@@ -157,32 +175,21 @@ class Reservations(State):
                     reservation = kept.reservation
             if reservation is None:
                 continue
-            if (
-                len(placement) == 1
-                and len(reservation.members) == 1
-                and reservation.members[0][1] > 1
-            ):
-                self._shrink(reservation, node)
+            if reservation.keeps_more and ask.count > 1 and node not in reservation.nodes:
+                self._renew(reservation)
                 continue
             for _, used in placement:  # these are not given up, so no event says that they are
                 if used in reservation.nodes:
                     self._unlist(used, reservation.nodes.pop(used))
             self.drop(reservation)
 
-    def _shrink(self, reservation: Reservation, used: Node | None) -> None:
-        self._moves += 1
-        ask, count = reservation.members[0]
-        reservation.members, reservation.placement = [(ask, count - 1)], []
-        if not reservation.nodes:
-            return
-        node = used if used is not None and used in reservation.nodes else None
-        node = node or next(reversed(reservation.nodes))
-        for kept in (reservation.nodes[node], *reservation.limits.values()):
-            kept.need.subtract(ask.size)
-        if not reservation.nodes[node].need.has_any():
-            self._unlist(node, reservation.nodes.pop(node))
-            if node is not used:
-                self._record("unreserved", reservation, node)
+    def _renew(self, reservation: Reservation) -> None:
+        """Its plan serves for the next container, but its place among the others is used up."""
+        usage, size = reservation.usage, reservation.ask.size
+        reservation.number = reservation.made = self.cluster.serial()
+        reservation.older_tasks = usage.tasks + 1
+        reservation.right = DESERVED if deserves(usage, size, usage.used.plus(size)) else BORROWING
+        self.changes += 1
 
     # Pools
 

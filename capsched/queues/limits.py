@@ -8,6 +8,7 @@ from __future__ import annotations
 from capsched.model import reasons
 from capsched.model.application import App, Members, by_partition
 from capsched.model.assignment import Obstacle
+from capsched.model.node import Partition
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.queue import QueueUsage
 from capsched.queues.users import UserUsage, user_usage_of
@@ -38,6 +39,10 @@ class Use:
 
     def kept(self, pool: object) -> Vector:
         """What reservations keep of a node, or under a queue's or a user's limit."""
+        return ZERO
+
+    def kept_anywhere(self, partition: Partition, spare: Vector) -> Vector:
+        """What they keep on no node in particular."""
         return ZERO
 
 
@@ -113,9 +118,15 @@ def _lack_of_room(leaf: QueueUsage, size: Vector, use: Use) -> Obstacle | None:
     """Besides saving a search, this makes up for nodes that shrank under their containers."""
     root, total = leaf.root(), leaf.partition.total
     used = use.of_queue(root)
-    if leaf.calculator.covers(total.minus(used), size):
+    free = total.minus(used)
+    if not leaf.calculator.covers(free, size):
+        return _at(leaf, "room", size, used, total)
+    kept = use.kept_anywhere(leaf.partition, free.minus(size))
+    if kept is ZERO or leaf.calculator.covers(free.minus(kept), size):
         return None
-    return _at(leaf, "room", size, used, total)
+    found = _at(leaf, "room", size, used, total)
+    found.pool = leaf.partition
+    return found
 
 
 def may_commit(usage: UserUsage, size: Vector, trades: bool, borrowing: bool) -> bool:

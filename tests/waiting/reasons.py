@@ -78,7 +78,14 @@ class Hearing:
             kept = self._kept(others)  # it could be on any node
             room = {node: plus(free, kept, -1) for node, free in room.items()}
         elif named:
-            for reservation in (each for other in others for each in self._reserved_for(other)):
+            reservations = [each for other in others for each in self._reserved_for(other)]
+            # What a reservation keeps beyond its nodes is kept of all that is free.
+            anywhere = total(as_amount(each.resource) for each in reservations)
+            for kept in (kept for each in reservations for kept in each.nodes.values()):
+                anywhere = plus(anywhere, as_amount(kept), -1)
+            if not fits(self._need(False), plus(total(room.values()), anywhere, -1)):
+                return True
+            for reservation in reservations:
                 for node in room:
                     if node.name in reservation.nodes:
                         room[node] = plus(room[node], as_amount(reservation.nodes[node.name]), -1)
