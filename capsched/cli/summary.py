@@ -30,7 +30,9 @@ def print_summary(simulation: Simulation) -> None:
     print_rows(page, simulation.workload.rows)
     if total.preempted or any(total.lost.values()):
         lost = ", ".join(amount_lines(_mean(total.lost, simulation.now), names))
-        page.line(f"{counted(total.preempted, 'eviction')}. Mean use that was lost: {lost}.")
+        evictions, needless = counted(total.preempted, "eviction"), total.preempted_for_nobody
+        evictions += f", of which {needless:,} helped nobody" if needless else ""
+        page.line(f"{evictions}. Mean use that was lost: {lost}.")
     if total.waits:
         _print_queues(page, simulation, names)
     print_stranded(page, [simulation])

@@ -81,9 +81,9 @@ class Monitor(State):
             return any(not root.used.is_zero() for root in roots)
         return any(root.ready.items for root in roots)
 
-    def preview(self) -> list[tuple[Allocation, Verdict]]:
+    def preview(self, supposing: Preemption | None = None) -> list[tuple[Allocation, Verdict]]:
         """Hadoop's round refreshes cached user limits, so that one is run on a fork."""
-        settings, nodes = self._settings, self._cluster.nodes
+        settings, nodes = supposing or self._settings, self._cluster.nodes
         if settings is None or settings.policy != "proportional":
             return [] if settings is None else self._wanted_back(settings)
         wanted = fork(self)._wanted_back(settings)

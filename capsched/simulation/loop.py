@@ -62,7 +62,9 @@ class Simulation:
         self.goes_in_circles = False
         self._records: dict[str, Record] = {}
         engine, agenda = self.scheduler._engine, Agenda(workload.timeline)
-        self._masters = Masters(engine, self.scheduler._subscribers, agenda, self.ledger)
+        self._masters = Masters(
+            engine, self.scheduler._subscribers, agenda, self.ledger, self.warnings
+        )
         self._instants = Instants(engine, agenda, self._masters, self.fragmentation, self._apply)
         if heartbeat is not None:
             added = [each.node for each in workload.timeline if isinstance(each, AddNode)]

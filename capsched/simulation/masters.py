@@ -6,10 +6,12 @@ import math
 from typing import Any, final
 
 from capsched.core.engine import Engine
+from capsched.diagnosis.needless import needless_evictions
 from capsched.handles.subscribers import Subscribers
 from capsched.model.application import ACTIVE, FINISHED, KILLED, Allocation, App
-from capsched.model.errors import SubmissionRejected
+from capsched.model.errors import Problem, SubmissionRejected
 from capsched.model.reasons import Reason
+from capsched.preemption.verdict import Verdict
 from capsched.queues.tree import QueueTree
 from capsched.simulation.agenda import Agenda
 from capsched.simulation.master import Master
@@ -22,7 +24,12 @@ class Masters:
     """It reads the engine's journal, since an `Event` would cost more than an allocation."""
 
     def __init__(
-        self, engine: Engine, subscribers: Subscribers, agenda: Agenda, ledger: Ledger
+        self,
+        engine: Engine,
+        subscribers: Subscribers,
+        agenda: Agenda,
+        ledger: Ledger,
+        warnings: list[Problem],
     ) -> None:
         self.live: dict[str, Master] = {}
         self._engine = engine
@@ -30,6 +37,8 @@ class Masters:
         self._journal = subscribers.keep_journal()
         self._agenda = agenda
         self._ledger = ledger
+        self._warnings = warnings
+        self._needless: dict[str, Problem] = {}  # by the victims' queue
 
     def admit(self, master: Master) -> None:
         self.live[master.application._app.name] = master
@@ -67,6 +76,8 @@ class Masters:
                 self._started(container)
             elif kind in ("released", "lost", "preempted"):
                 self._ended(container, kind == "preempted")
+            if container is not None and isinstance(entry.detail, Verdict):
+                self._judged(container, entry.detail, kind)
             self._subscribers.deliver()
         if index:
             journal.clear()
@@ -96,6 +107,18 @@ class Masters:
         # There is none to keep, but so a gang's finished members still count as done.
         self._engine.lifecycle.retry(container.app, True)
         self._ask(master)
+
+    def _judged(self, victim: Allocation, verdict: Verdict, kind: str) -> None:
+        """What ends needless evictions is found at the warning, and told if one follows."""
+        if not verdict.helps_nobody or kind not in ("warned", "preempted"):
+            return
+        queue, master = victim.app.queue.path, self.live.get(victim.app.name)
+        if queue not in self._needless:
+            self._needless[queue] = needless_evictions(self._engine, victim, verdict.why)
+        if kind == "preempted" and master is not None:
+            master.record.preempted_for_nobody += 1
+            if self._needless[queue] not in self._warnings:
+                self._warnings.append(self._needless[queue])
 
     def _lose(self, record: Record, task: Allocation, evicted: bool) -> None:
         record.lost = self._with(record.lost, task)

@@ -30,6 +30,7 @@ class Record:
     use: array[float] | None = None  # by containers that have ended
     lost: array[float] | None = None  # the part of `use` that had to be done again
     lost_to_preemption: array[float] | None = None  # the rest of `lost` went with its node
+    preempted_for_nobody: int = 0  # the part of `preempted` that no other queue needed
 
     def copy_from(self, application: Application) -> None:
         self.state = application.state

@@ -148,6 +148,7 @@ def statistics_result(summary: Statistics) -> Document:
         "lost": _numbers(summary.lost),
         "lost_to_preemption": _numbers(summary.lost_to_preemption),
         "preempted": summary.preempted,
+        "preempted_for_nobody": summary.preempted_for_nobody,
     }
 
 

@@ -37,6 +37,7 @@ class Statistics:
     lost: Mapping[str, float]  # the part of `use` that was interrupted and had to be done again
     lost_to_preemption: Mapping[str, float]
     preempted: int
+    preempted_for_nobody: int
 
     def mean_use(self, name: str) -> float:
         """While any of the applications was there to use it."""
@@ -66,6 +67,7 @@ def summarize(simulation: Simulation, records: Sequence[Record]) -> Statistics:
             names, (record.lost_to_preemption for record in records if record.lost_to_preemption)
         ),
         preempted=sum(record.preempted for record in records),
+        preempted_for_nobody=sum(record.preempted_for_nobody for record in records),
     )
 
 

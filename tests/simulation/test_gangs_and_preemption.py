@@ -1,5 +1,6 @@
 import pytest
 
+from capsched import Resource
 from capsched.simulation import Node
 from capsched.simulation.workload import AddNode, RemoveNode
 from tests.simulation.scenario import SLOT, TWO_QUEUES, facts, job, nodes, simulate, start, tasks
@@ -74,3 +75,46 @@ def test_a_task_is_not_preempted_at_the_moment_it_finishes():
 def test_an_application_may_use_all_of_its_lifetime():
     outcome = simulate(nodes(1), job("etl", tasks(1, 60), lifetime=60))
     assert facts(outcome, "etl", "state", "finished") == ("finished", 60)
+
+
+def test_evictions_that_help_nobody_are_counted_apart_with_a_setting_that_ends_them():
+    def run(**preemption):
+        free = {"user-limit-factor": -1}
+        a = {"aa": {"capacity": 25}, "ab": {"capacity": 75, **free}}
+        b = {name: {"capacity": 50, **free} for name in ("ba", "bb")}
+        queues = {
+            "a": {"capacity": 20, "queues": a},
+            "b": {"capacity": 30, "queues": b},
+            "c": {"capacity": 50, **free},
+        }
+        return simulate(
+            nodes(8, 6, 8),
+            job("x", tasks(2, resource=Resource(memory="1Gi", vcores=2)), queue="ba"),
+            job("y", tasks(2, resource=Resource(memory="3Gi", vcores=1)), queue="bb"),
+            job("z", tasks(1), queue="aa"),
+            queues={
+                "resource-calculator": "dominant",
+                "preemption": {"policy": "proportional", **preemption},
+                "queues": queues,
+            },
+            until=600,
+        )
+
+    outcome = run()
+    total, (warning,) = outcome["statistics"]["total"], outcome["warnings"]
+    assert (total["preempted"], total["preempted_for_nobody"]) == (33, 33)
+    assert warning["message"].startswith("evictions from root.b.ba help nobody")
+    assert warning["message"].endswith("set preemption.conservative-drf to true")
+    assert run(**{"conservative-drf": True})["statistics"]["total"]["preempted"] == 0
+
+
+def test_an_eviction_for_a_queue_that_waits_helps_it():
+    outcome = simulate(
+        nodes(10),
+        job("borrower", tasks(10, 1000)),
+        job("owner", tasks(5, 100), queue="b", at=60),
+        queues={**TWO_QUEUES, "preemption": {"policy": "proportional"}},
+    )
+    total = outcome["statistics"]["total"]
+    assert (total["preempted"] > 0, total["preempted_for_nobody"]) == (True, 0)
+    assert outcome["warnings"] == []

@@ -108,9 +108,8 @@ class ProportionalRound:
         resource = self._cluster.catalog.resource
         used, ideal = (resource(calculator.counted(v)) for v in (share.used, share.ideal))
         why = f"{leaf.path} uses {used}, over its ideal share of {ideal}"
-        return Verdict(
-            self._neediest[partition] or leaf.lineage()[-1].path, why, self._cluster.now, grace
-        )
+        neediest, root = self._neediest[partition], leaf.lineage()[-1].path
+        return Verdict(neediest or root, why, self._cluster.now, grace, not neediest)
 
     def _furthest_below_its_share(self, partition: Partition) -> str:
         path, most = "", 0.0
