@@ -29,7 +29,10 @@ def right_of(members: Members) -> int:
     ask, count = members[0]
     usage = user_usage_of(ask.app, ask.partition).leaf_usage
     size = ask.size.times(count) if len(members) == 1 else by_partition(members)[ask.partition]
-    return DESERVED if deserves(usage, size, usage.used) else BORROWING
+    used, am = usage.used, ask.app.am_container
+    if usage.tasks == 0:  # or AMs that wait for their tasks would make borrowers of one another
+        used = am.size if am is not None and am.node.partition is ask.partition else ZERO
+    return DESERVED if deserves(usage, size, used) else BORROWING
 
 
 @final

@@ -71,9 +71,9 @@ class Reservations(State):
         return self._era
 
     def doubt(self, reservation: Reservation) -> float:
-        """Half the time that it is overdue. If tasks end and the clock does not move, no end."""
+        """An eighth of the time that it is overdue. If tasks end at no time, without end."""
         now = self.cluster.now
-        return math.inf if now == self.stalled_at else max(now - reservation.due, 0.0) / 2.0
+        return math.inf if now == self.stalled_at else max(now - reservation.due, 0.0) / 8.0
 
     def horizon(self, reservation: Reservation) -> float:
         """By when a container must be expected to end to borrow its room."""
@@ -298,6 +298,10 @@ class Reservations(State):
                 self._await(reservation, container)
             elif _falls_short(pool, kept):
                 reservation.is_overtaken = True
+        usage = user_usage_of(container.app, container.node.partition).leaf_usage
+        first = self.in_leaf(usage, TASKS)
+        if first is not None and first.lends and first.app.owner is container.app.owner:
+            first.is_overtaken = first.is_overtaken or first.is_over_its_share()
 
     def forget(self, containers: list[Allocation]) -> None:
         """They move to another queue, and so to other pools."""

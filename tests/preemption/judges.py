@@ -208,13 +208,22 @@ def _proportional(case: GangCase, verdict: Verdict) -> None:
 def _settle(case: Record, verdict: Verdict, promise: str) -> None:
     """The monitor need not fall silent, as long as it stops evicting."""
     scheduler, evictions, last = case.scheduler, dict.fromkeys(case.jobs.values(), 0), 0
+    for_nobody = set()  # as Hadoop's own policy evicts when no single container waits
+
+    def note(event) -> None:
+        if event.kind == "preempted" and event.eviction.claimant == "root":
+            for_nobody.add(event.application.name)
+
+    scheduler.subscribe(note)
     for deadline in range(MOST_DEADLINES):
         if deadline in RELABEL_AT:
             case.perhaps_relabel()
         case.schedule()
         if scheduler.next_deadline is None:
             return
-        for job in dict.fromkeys(held.job for held in case.advance(scheduler.next_deadline)):
+        for_nobody.clear()
+        victims = dict.fromkeys(held.job for held in case.advance(scheduler.next_deadline))
+        for job in (job for job in victims if job.min_member or job.name not in for_nobody):
             verdict.reached.add(f"eviction before {promise}")
             evictions[job], last = evictions[job] + 1, deadline
         _check_whole(case, verdict)

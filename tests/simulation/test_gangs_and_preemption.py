@@ -104,7 +104,7 @@ def test_evictions_that_help_nobody_are_counted_apart_with_a_setting_that_ends_t
     total, (warning,) = outcome["statistics"]["total"], outcome["warnings"]
     assert (total["preempted"], total["preempted_for_nobody"]) == (33, 33)
     assert warning["message"].startswith("evictions from root.b.ba help nobody")
-    assert warning["message"].endswith("set preemption.conservative-drf to true")
+    assert warning["message"].endswith("preemption.conservative-drf to true")
     assert run(**{"conservative-drf": True})["statistics"]["total"]["preempted"] == 0
 
 

@@ -9,8 +9,8 @@ from tests.waiting import faults, judges
 from tests.waiting.sites import ORDERINGS
 
 CASES = 400
-# An AM beside its domain, and four ways to wait too long beside AMs
-RARE = [4821, 21719, 25107, 3001278, 3010785]
+# An AM beside its domain, ways to wait too long beside AMs, and a holder pushed over its limit
+RARE = [4821, 21719, 25107, 3001278, 3010785, 4001082, 4018237, 4000585]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),

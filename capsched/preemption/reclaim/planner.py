@@ -31,7 +31,7 @@ from capsched.preemption.reclaim.search import Search
 from capsched.preemption.reclaim.supposed import ReclaimedUse
 from capsched.preemption.reclaim.victims import cheapest_first, victims_of
 from capsched.queues.leaf import LeafQueue, leaf_of
-from capsched.queues.limits import deserves
+from capsched.queues.limits import deserves, over_deserved
 from capsched.queues.queue import LeafUsage, QueueUsage
 
 MOST_CLAIMS: Final = 1000  # at one time
@@ -122,6 +122,13 @@ class ReclaimRound:
         supposed.grant(am, node, 1)
         search = self._search(app, tasks)
         could_claim = self._finder.make_room(search) is not None and bool(search.victims)
+        # The right to evict an AM must outlast the tasks beside it, or AMs may block each other.
+        lasting = [
+            victim.usage for victim in search.victims if victim.ams and victim.usage is not usage
+        ]
+        could_claim = could_claim and all(
+            over_deserved(each, each.ams).has_any() for each in lasting
+        )
         search.undo(0)
         supposed.grant(am, node, -1)
         self._finder.reconsider_nodes()

@@ -119,6 +119,8 @@ class Rights:
             return True
         # A loss that leaves them worse off must be one that they cannot claim back.
         is_only_loss = used.plus(victim.size).equals(theirs.used.minus(theirs.reserved))
+        if victim.spare > 0:  # a gang comes back member by member
+            before = min([self._user_share(other, used.plus(c.size)) for c in victim.containers])
         return is_only_loss and self._user_share(app, self._all_wanted()) < before
 
     def _all_wanted(self) -> Vector:
