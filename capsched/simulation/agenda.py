@@ -19,6 +19,8 @@ class Agenda:
         self.next_happening = self._time_of_next()
         self._times: list[float] = []  # a heap
         self._ends: dict[float, list[Allocation]] = {}
+        self._asks: list[tuple[float, str, int]] = []  # a heap, with application and group
+        self.next_ask = math.inf
 
     def _time_of_next(self) -> float:
         is_over = self._position == len(self._timeline)
@@ -28,6 +30,22 @@ class Agenda:
         self._position += 1
         self.next_happening = self._time_of_next()
         return self._timeline[self._position - 1]
+
+    def expect_ask(self, application: str, group: int, at: float) -> None:
+        heappush(self._asks, (at, application, group))
+        self._note_next_ask()
+
+    def take_ask(self) -> tuple[str, int]:
+        _, application, group = heappop(self._asks)
+        self._note_next_ask()
+        return application, group
+
+    def forget_asks(self, application: str) -> None:
+        self._asks = sorted([ask for ask in self._asks if ask[1] != application])
+        self._note_next_ask()
+
+    def _note_next_ask(self) -> None:
+        self.next_ask = self._asks[0][0] if self._asks else math.inf
 
     def expect_end(self, task: Allocation, at: float) -> None:
         ending = self._ends.get(at)

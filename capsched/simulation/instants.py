@@ -50,6 +50,7 @@ class Instants:
         deadline, ending = math.inf if due is None else due, agenda.next_end()
         now, beat = min(ending, agenda.next_happening), math.inf
         now = min(now, deadline)
+        now = min(now, agenda.next_ask)
         if heartbeats is not None:
             beat = heartbeats.next_time(now if now <= until else math.nextafter(until, math.inf))
             now = min(now, beat)
@@ -72,6 +73,9 @@ class Instants:
         if heartbeats is not None:  # Hadoop's monitor runs at its time, with work or without
             self._advance(now)
             self._engine.monitor.close_round()
+        while agenda.next_ask <= now:
+            name, group = agenda.take_ask()
+            self._masters.live[name].ask_for_another(group)
         while agenda.next_happening <= now:
             self._apply(agenda.take_happening())
             self._masters.react()

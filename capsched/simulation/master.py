@@ -19,6 +19,7 @@ class _Progress:
         self.group = group
         self.stage: int = group.stage
         self.unfinished: int = group.count
+        self.withheld = len(group.delays)  # not asked for yet
         self.request: Request | None = None  # of the latest attempt
         self.seconds = 0.0  # that its finished tasks ran, and the record has yet to be told of
         self.interrupted: list[float] = []
@@ -46,6 +47,7 @@ class Master:
         self._asks: dict[Ask, _Progress] = {}
         self._running: dict[Allocation, float] = {}  # with their durations
         self._has_begun = False
+        self.has_had_am = False
 
     def ask(self) -> None:
         """Make the requests of a new attempt.
@@ -63,7 +65,7 @@ class Master:
         group = progress.group
         return self.application.request(
             group.resource,
-            progress.unfinished if progress.stage == self._stage else 0,
+            progress.unfinished - progress.withheld if progress.stage == self._stage else 0,
             priority=group.priority,
             partition=group.partition,
             nodes=group.nodes,
@@ -72,6 +74,16 @@ class Master:
             estimate=group.estimate,
             selector=group.selector or None,
         )
+
+    def is_done(self) -> bool:
+        return not [progress for progress in self._groups if progress.unfinished]
+
+    def ask_for_another(self, group: int) -> None:
+        """The next delay of the group at this index has passed."""
+        progress = self._groups[group]
+        progress.withheld -= 1
+        if progress.stage == self._stage and progress.request is not None:
+            progress.request.update(progress.request._ask.count + 1)
 
     def start(self, task: Allocation) -> float:
         """Put a task into a new container, and return how long it will run."""
@@ -93,7 +105,7 @@ class Master:
             self._stage = min([each.stage for each in left])
             for each in left:
                 if each.stage == self._stage and each.request is not None:
-                    each.request.update(each.unfinished)
+                    each.request.update(each.unfinished - each.withheld)
         return not left
 
     def runs(self, task: Allocation) -> bool:

@@ -54,12 +54,25 @@ class Masters:
             reject(master.record, rejection.reason, self._engine.tree)
 
     def finish(self, task: Allocation) -> None:
-        engine = self._engine
-        engine.lifecycle.release(task, True)
-        self._subscribers.deliver()
-        if self.live[task.app.name].finish(task, engine.cluster.now):
+        """A task has run its time, or an AM that outlived them has."""
+        engine, master = self._engine, self.live[task.app.name]
+        if not task.is_am:
+            engine.lifecycle.release(task, True)
+            self._subscribers.deliver()
+        if task.is_am or (master.finish(task, engine.cluster.now) and not self._lingers(master)):
             engine.lifecycle.finish(task.app, FINISHED)
         self.react()
+
+    def _lingers(self, master: Master) -> bool:
+        """Let the AM of an application that has no task left end in its own time, if it has one."""
+        submission = master.record.submission
+        if submission.linger is None or submission.am is None:
+            return False
+        for container in master.application._app.containers:
+            if container.is_am:
+                end = instant(self._engine.cluster.now + submission.linger)
+                self._agenda.expect_end(container, end)
+        return True
 
     def react(self) -> None:
         """Answer what the scheduler has done, and what those answers cause in turn."""
@@ -83,10 +96,21 @@ class Masters:
             journal.clear()
 
     def _started(self, container: Allocation) -> None:
-        if not container.is_am:
+        if container.is_am:
+            self._am_started(self.live[container.app.name], container)
+        else:
             duration = self.live[container.app.name].start(container)
             if duration != math.inf:
                 self._agenda.expect_end(container, instant(container.started + duration))
+
+    def _am_started(self, master: Master, am: Allocation) -> None:
+        if not master.has_had_am:
+            master.has_had_am = True
+            for index, group in enumerate(master.record.submission.tasks):
+                for delay in group.delays:
+                    self._agenda.expect_ask(am.app.name, index, instant(am.started + delay))
+        if master.is_done():
+            self._lingers(master)
 
     def _ended(self, container: Allocation, evicted: bool) -> None:
         master = self.live.get(container.app.name)
@@ -131,7 +155,10 @@ class Masters:
 
     def _retire(self, app: App) -> None:
         if app.name in self.live:
-            self.live.pop(app.name).update_record(self._ledger)
+            master = self.live.pop(app.name)
+            master.update_record(self._ledger)
+            if not master.is_done():
+                self._agenda.forget_asks(app.name)
 
 
 def reject(record: Record, reason: Reason, tree: QueueTree) -> None:

@@ -44,8 +44,8 @@ class Record:
         return self._waited(self.started, now)
 
     def task_wait(self, now: float) -> float | None:
-        """The same, to its first container other than the AM."""
-        return self._waited(self.first_task, now)
+        """The same, to its first container other than the AM, if it wants any."""
+        return self._waited(self.first_task if self.submission.tasks else self.started, now)
 
     def _waited(self, start: float | None, now: float) -> float | None:
         if self.state == "rejected":

@@ -50,6 +50,8 @@ class TaskGroup:
     relax_locality: bool = True
     estimate: float | None = None  # what the scheduler is told of `duration`
     selector: Mapping[str, str | tuple[str, ...]] = field(factory=dict, hash=False)
+    # One for each task, ascending: it is asked for this long after the first AM starts.
+    delays: tuple[float, ...] = ()
 
 
 @frozen
@@ -79,6 +81,7 @@ class Submission:
     together: str | None = None  # `rack`, or a label
     prefer_together: str | None = None
     recorded: Recorded | None = None
+    linger: float | None = None  # how long its AM stays once it has no task left
 
 
 @frozen
