@@ -250,8 +250,12 @@ class CapacityScheduler:
         *,
         is_am: bool = False,
         request: Request | None = None,
+        age: float = 0.0,
     ) -> Container:
-        """Take over a running container, whatever the limits say. It counts towards `request`."""
+        """Take over a running container, whatever the limits say.
+
+        It counts towards `request`, has that one's estimate, and has run for `age` seconds.
+        """
         app = self._app(application)
         if is_am and not app.awaits_am:
             raise InvalidCall(f"{app.name} is not waiting for an AM")
@@ -268,6 +272,7 @@ class CapacityScheduler:
             arguments.resource("resource", resource),
             bool(is_am),
             None if request is None else request._ask,
+            arguments.seconds("age", age, 0.0),
         )
         return cast(Container, self._subscribers.hand_over([allocation])[0])
 
@@ -378,6 +383,10 @@ class CapacityScheduler:
     def reservations(self) -> list[Reservation]:
         """The room that is kept for waiting requests, and for whom."""
         return status.reservations(self._engine.ledger)
+
+    def line(self, queue: str) -> list[Application]:
+        """A leaf's activated applications that want more, the first in line first."""
+        return status.line(self._queue(queue))
 
     def stranded(self, partition: str = "") -> Resource:
         """Of each resource that is waited for, what is idle where none who need it would fit."""

@@ -11,6 +11,8 @@ from attrs import evolve, field, frozen
 from capsched.allocation.ledger import Ledger
 from capsched.handles import Application, Container
 from capsched.model.application import App, containers_on, reserved_on, total_size
+from capsched.model.errors import InvalidCall
+from capsched.model.forking import fork
 from capsched.model.node import Node, Partition
 from capsched.model.resource import Resource, from_units
 from capsched.model.vector import Vector
@@ -107,6 +109,17 @@ def reservations(ledger: Ledger) -> list[Reservation]:
         for r in sorted(ledger.reservations.all, key=lambda each: each.number)
         if r.nodes
     ]
+
+
+def line(queue: Queue) -> list[Application]:
+    if not isinstance(queue, LeafQueue):
+        raise InvalidCall(f"{queue.path} is not a leaf")
+    ranked = fork(queue) if queue.active.policy.follows_use else queue
+    if ranked is not queue:  # its order catches up only when room is handed out
+        ranked.rank_applications()
+    handles = {app.number: app.handle for app in queue.active.everyone.items if app.asks}
+    in_order = [app.number for app in ranked.active.everyone.items]
+    return [cast(Application, handles[number]) for number in in_order if number in handles]
 
 
 def node_status(ledger: Ledger, node: Node) -> NodeStatus:

@@ -207,6 +207,18 @@ def test_recovery_passes_limits_that_a_submission_would_not():
     scheduler.validate()
 
 
+def test_a_recovered_container_is_expected_to_end_by_its_age():
+    scheduler = cluster(only(), 4)
+    old = scheduler.recover_application(user="alice", queue="a")
+    request = old.request(gib(4), estimate=600)
+    assert scheduler.recover_container(old, "n1", gib(4), request=request, age=500).started == -500
+    first, second = (scheduler.submit_application(user="bob", queue="a") for _ in range(2))
+    for app in (second, first):
+        app.request(gib(4))
+    assert scheduler.line("a") == [first, second]
+    assert first.expected_start == 100
+
+
 def test_recovery_needs_the_queue():
     recover = cluster(only(), 4).recover_application
     assert refusal(recover, user="alice", queue="gone").code == "unknown-queue"

@@ -78,7 +78,7 @@ class Allocator(State):
         has_aged = self._settled_time != cluster.now and len(self._reservations.all) > 0
         if self._settled_at == cluster.version and not has_aged:  # time moves only reservations
             return
-        cluster.by_heartbeats, self._changes_at = False, math.inf
+        cluster.by_heartbeats, cluster.looked_at, self._changes_at = False, cluster.now, math.inf
         for container in list(ledger.reserved_containers):
             ledger.unreserve(container)
         if self._hand_out() and self._serve_the_passed_over():
@@ -202,6 +202,7 @@ class Allocator(State):
         offer.turn_to(node)
         cluster.by_heartbeats = not offer.backfill
         has_changed, self._heard_at = self._heard_at != cluster.version, cluster.version
+        cluster.looked_at = cluster.now if has_changed else cluster.looked_at
         if has_changed and self._reservations.all:
             self.review.run()
             self._start_claims()
@@ -224,8 +225,12 @@ class Allocator(State):
         return not any(root.ready.items for root in self._tree.root.usages)
 
     def _must_review(self) -> bool:
-        is_more_than_hadoop = len(self._reservations.all) > 0 or len(self._ledger.constrained) > 0
-        return is_more_than_hadoop and self._heard_at != self._cluster.version
+        """Whether the next heartbeat has work that Hadoop's does not, whichever its node."""
+        cluster, waiting = (
+            self._cluster,
+            len(self._reservations.all) + len(self._ledger.constrained),
+        )
+        return self._heard_at != cluster.version and (waiting > 0 or cluster.remembers_use)
 
     def pass_over(self, node: Node) -> bool:
         """Stand in for a heartbeat, at no walk and at any time, if it would start nothing.

@@ -35,6 +35,23 @@ def right_of(members: Members) -> int:
     return DESERVED if deserves(usage, size, used) else BORROWING
 
 
+def kept_from(
+    standing: Standing, keeping: dict[Reservation, None], spare: Vector
+) -> tuple[Vector, Reservation | None]:
+    """What those ahead keep for further containers, until that is more than is `spare`."""
+    total, keeper, left = ZERO, None, _MOST_KEEPERS
+    for reservation in keeping:
+        more = reservation.more()
+        if more is not ZERO and reservation is not standing and not standing.outranks(reservation):
+            total, keeper = total.plus(more), reservation
+            if not standing.usage.calculator.covers(spare, total):
+                break
+        left -= 1
+        if left == 0:
+            break
+    return total, keeper
+
+
 @final
 class Candidate(Use):
     """Containers that would start now and end at `ends`, and live use as it bears on them.
@@ -106,17 +123,10 @@ class Candidate(Use):
         return total
 
     def kept_anywhere(self, partition: Partition, spare: Vector) -> Vector:
-        """For the further containers of those ahead, counted until it is more than is `spare`."""
-        total, own = ZERO, self.own
-        keeping = self._reservations.keeping_more.get(partition)
+        keeping, own = self._reservations.keeping_more.get(partition), self.own
         if not keeping or (own is not None and own.has_its_room()):
-            return total
-        for looked_at, reservation in enumerate(keeping):
-            more = reservation.more() if self.respects(reservation) else ZERO
-            if more is not ZERO:
-                total, self.keeper = total.plus(more), reservation
-            if looked_at == _MOST_KEEPERS or not partition.calculator.covers(spare, total):
-                break
+            return ZERO
+        total, self.keeper = kept_from(self.standing(), keeping, spare)
         return total
 
     def keeper_of(self, pool: object) -> Reservation | None:

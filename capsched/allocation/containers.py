@@ -10,10 +10,21 @@ import math
 from typing import Final, cast
 
 from capsched.allocation import prospects
-from capsched.allocation.candidate import Candidate, right_of
+from capsched.allocation.candidate import Candidate, kept_from, right_of
 from capsched.allocation.ledger import Ledger
 from capsched.allocation.planner import Planner
-from capsched.allocation.reservation import AMS, OVERDUE, TASKS, Plan, Reservation, Reserve
+from capsched.allocation.reservation import (
+    AMS,
+    BORROWING,
+    DESERVED,
+    OVERDUE,
+    TASKS,
+    UNRESERVED,
+    Plan,
+    Reservation,
+    Reserve,
+    Standing,
+)
 from capsched.allocation.selector import NodeSelector, select_nodes
 from capsched.config.schema import SchedulerConfig
 from capsched.model.application import App, Ask, Members, total_size
@@ -64,10 +75,12 @@ class ContainerAllocator(Offer):
 
     def assign(self, app: App, headroom: Vector, excess: Vector) -> Assignment:
         app.offered = True
+        if self._comes_too_late(app):
+            return _NOBODY_BEHIND
         if app.awaits_am or app.missing_members > 0:
             # Neither may run as a guest, where it would soon be preempted.
             members = [] if self.borrowing else next_members(app)
-            return self._assign(members) if members else Skip(None, -math.inf)
+            return self._assign(members) if members else _NO_ROOM
         if self.borrowing and app.topology is not None and app.topology.insists:
             return Skip(None)  # a domain lies within one partition
         asked = self.cluster.default_partition if self.borrowing else self.partition
@@ -75,35 +88,44 @@ class ContainerAllocator(Offer):
         for ask in app.asks:
             if ask.partition is asked and (assignment is None or isinstance(assignment, Skip)):
                 assignment = _NO_ROOM if self._is_hopeless(ask) else self._assign([(ask, 1)])
-        if app.has_reservation and isinstance(assignment, Skip) and self._leaves_nothing(app):
-            return _NOBODY_BEHIND
         return assignment or Skip(None)
 
-    def _leaves_nothing(self, app: App) -> bool:
-        """Whether it keeps all that is free from those behind it."""
-        reservation, partition = self._reservation_of(app), self.partition
-        if reservation is None or self.borrowing or not reservation.keeps_more:
+    # Two common refusals that are soon told. The dry run gives the reason for each.
+
+    def _comes_too_late(self, app: App) -> bool:
+        """Whether all that is free is kept from it, and from those behind it in its leaf."""
+        reservations, partition = self.ledger.reservations, self.partition
+        if not reservations.keeping_more or self.borrowing or self.epoch == 0:
             return False
-        left = partition.total.minus(reservation.usage.root().used).minus(reservation.more())
-        return not partition.calculator.covers(left, partition.smallest)
+        keeping, usage = reservations.keeping_more.get(partition), user_usage_of(app, partition)
+        leaf, least = usage.leaf_usage, partition.smallest
+        holder = reservations.in_leaf(leaf, TASKS)
+        if not keeping or holder is None or not app.asks or not _is_behind(app, holder):
+            return False
+        if reservations.in_leaf(leaf, AMS) or reservations.claims or app.has_reservation:
+            return False
+        may_deserve = leaf.tasks == 0 or limits.over_deserved(leaf, leaf.used.plus(least)).is_zero()
+        standing = Standing(app.asks[0], DESERVED if may_deserve else BORROWING, UNRESERVED)
+        spare = partition.total.minus(leaf.root().used).minus(least)
+        kept, _ = kept_from(standing, keeping, spare)
+        return standing.usage is leaf and not partition.calculator.covers(spare, kept.only(least))
 
     def _is_hopeless(self, ask: Ask) -> bool:
-        """Whether no node has room, and it has nothing to reserve. That is common and soon told."""
+        """Whether no node has room, and it has nothing to reserve."""
         reservations, partition = self.ledger.reservations, self.partition
-        if not reservations.all or partition.calculator.covers(partition.most_free(), ask.size):
+        if not reservations.all or self.epoch == 0:
             return False
         holder = reservations.in_leaf(user_usage_of(ask.app, partition).leaf_usage, TASKS)
-        if holder is None or holder.ask is ask:
-            return holder is not None and self.epoch != 0
-        is_behind = holder.app.precedes(ask.app) and not _gives_way(holder, ask.app)
-        return self.epoch != 0 and is_behind and self._fitted_beside_ams(ask)
+        if holder is None or partition.has_free(ask.size):
+            return False
+        return holder.ask is ask or (_is_behind(ask.app, holder) and self._fitted_beside_ams(ask))
 
     def _fitted_beside_ams(self, ask: Ask) -> bool:
-        """Whether it is known to, since no AM has started and no node or setting has changed."""
+        """Whether it is known to, since no AM has come and no node or setting has changed."""
         return self.ledger.lasting_ams == 0 or ask.fitted_beside_ams == self._ams_mark()
 
     def _ams_mark(self) -> int:
-        return self.ledger.ams_started + self.cluster.changes + self.cluster.layout
+        return self.ledger.ams_counted + self.cluster.changes + self.cluster.layout
 
     def _assign(self, members: Members) -> Assignment:
         candidate = self.candidate(members)
@@ -253,6 +275,8 @@ class ContainerAllocator(Offer):
         is_first = self._is_first(candidate, TASKS)
         if not is_first and (own is not None or not self._may_wait_for_ams(candidate)):
             return None
+        if not is_first and self._fitted_beside_ams(candidate.ask):
+            return None
         if app.awaits_am:
             members = app.with_am(first_tasks(app))
         if self._fits_beside_ams(candidate, members):
@@ -266,11 +290,11 @@ class ContainerAllocator(Offer):
 
     def _fits_beside_ams(self, candidate: Candidate, members: Members) -> bool:
         ask, app = candidate.ask, candidate.app
-        is_plain = not (app.awaits_am or app.missing_members > 0 or ask.is_particular())
-        if is_plain and ask.fitted_beside_ams == self._ams_mark():
+        if ask.fitted_beside_ams == self._ams_mark():
             return True
         fits = not isinstance(prospects.beside_ams(candidate, members), Obstacle)
-        ask.fitted_beside_ams = self._ams_mark() if fits and is_plain else -1
+        if fits and app.min_member == 0 and not members[-1][0].is_particular():
+            ask.fitted_beside_ams = self._ams_mark()
         return fits
 
     def _could_be_passed(self, candidate: Candidate) -> bool:
@@ -304,6 +328,10 @@ class ContainerAllocator(Offer):
         if reservation.older_tasks == 0:
             reservation.right = min(reservation.right, OVERDUE)
         return reservation
+
+
+def _is_behind(app: App, holder: Reservation) -> bool:
+    return holder.app.precedes(app) and not _gives_way(holder, app)
 
 
 def _gives_way(holder: Reservation, app: App) -> bool:

@@ -40,7 +40,7 @@ class Ledger(State):
         self.leaving: dict[Allocation, None] = {}  # running, but known to be on their way out
         self.running = 0  # containers
         self.lasting_ams = 0
-        self.ams_started = 0  # or moved to another queue
+        self.ams_counted = 0  # rises when one starts, moves or has room kept beside the others
         self.constrained: dict[App, None] = {}  # gangs and the choosy, which Hadoop does not have
         self.doubtful: dict[App, None] = {}  # of those, the ones that may no longer ever fit
         self._waiting_leaves: dict[LeafUsage, None] = {}  # and some that have stopped waiting
@@ -59,6 +59,7 @@ class Ledger(State):
     def keep(self, reservation: Reservation, plan: Plan | None) -> None:
         """Reserved containers give way, since their nodes are closed to it."""
         self.reservations.place(reservation, plan)
+        self.ams_counted += int(reservation.waits_for == AMS)
         if self.reserved_containers and reservation.waits_for != AMS:
             for node in reservation.nodes:
                 self.unreserve_node(node)
@@ -83,6 +84,8 @@ class Ledger(State):
 
     def demand_changed(self, app: App) -> None:
         """After a change of what it could start next, other than by starting it."""
+        if app.am is not None:
+            app.am.fitted_beside_ams = -1
         if app.has_reservation:
             self.reservations.drop_unwanted(app)
         if app.missing_members > 0 or (app.is_choosy and not app.containers):
@@ -175,6 +178,8 @@ class Ledger(State):
                 self.unreserve(start.instead_of)
             leaf.allocate_resource(user_of(app), node.partition, ask.size)
             self.started.append(self._run(ask, node, self.cluster.serial(), lent_until))
+            if ask is app.am and not self._asks_after_the_heartbeat(app, start):
+                self.am_started(app)
         if leaf.reranks:
             leaf.active.use_changed(app)
         if app.has_reservation and first.count == 0:
@@ -182,6 +187,10 @@ class Ledger(State):
         if app.min_member > 0:
             app.is_left_short = app.is_left_short and app.missing_members > 0
             leaf.active.regroup(app)
+
+    def _asks_after_the_heartbeat(self, app: App, start: Start) -> bool:
+        """As in Hadoop, unless room was found or is kept for its tasks too."""
+        return self.cluster.by_heartbeats and len(start.placement) == 1 and not app.has_reservation
 
     def _put_am_first(self, app: App, placement: Placement) -> float:
         """Returns when it is expected to end: with the tasks that start beside it."""
@@ -197,10 +206,12 @@ class Ledger(State):
         self.set_count(ask, ask.count - 1)
         self.started.append(self._run(ask, node, reserved.number, math.inf))
 
-    def recover(self, ask: Ask, node: Node) -> Allocation:
+    def recover(self, ask: Ask, node: Node, age: float) -> Allocation:
         app = ask.app
         leaf_of(app).allocate_resource(user_of(app), node.partition, ask.size)
-        container = self._run(ask, node, self.cluster.serial(), math.inf)
+        container = self._run(ask, node, self.cluster.serial(), math.inf, age)
+        if container.is_am:
+            self.am_started(app)
         node.most = node.most.greatest(node.total.minus(node.free))
         app.is_left_short = app.missing_members > 0
         self.demand_changed(app)
@@ -210,14 +221,16 @@ class Ledger(State):
         started, self.started = self.started, []
         return started
 
-    def _run(self, ask: Ask, node: Node, number: int, am_ends: float) -> Allocation:
+    def _run(
+        self, ask: Ask, node: Node, number: int, am_ends: float, age: float = 0.0
+    ) -> Allocation:
         cluster, app = self.cluster, ask.app
-        container = Allocation(number, ask, node, cluster.now)
+        container = Allocation(number, ask, node, cluster.now - age)
         container.running = True
         if container.is_am:
             container.expected_end, container.is_lasting = am_ends, am_ends == math.inf
         else:
-            end = cluster.now + expected_run_time(ask, cluster.history)
+            end = container.started + expected_run_time(ask, cluster.history)
             container.expected_end = within_lifetime(app, end, cluster.now)
         node.containers[container] = app.containers[container] = None
         self._count(container, 1)
@@ -228,7 +241,6 @@ class Ledger(State):
         cluster.record("allocated", app, container)
         if container.is_am:
             app.am_container = container
-            self.am_started(app)
         else:
             app.running += 1
             app.waiting_since = cluster.now
@@ -273,7 +285,7 @@ class Ledger(State):
         if container.is_lasting:
             node.ams.add_times(size, sign)
             self.lasting_ams += sign
-            self.ams_started += int(sign > 0)
+            self.ams_counted += int(sign > 0)
         elif self._ends and (ends := self._ends.get(node.partition)) is not None:
             if sign > 0:
                 ends.add(container)

@@ -102,6 +102,7 @@ class Reservation(Standing):
         self.older_tasks = self.usage.tasks
         is_plain = not (self.app.awaits_am or self.app.missing_members > 0)
         self.keeps_more = waits_for == TASKS and not lends and is_plain
+        self._more, self._more_at = ZERO, -1
 
     def is_over_its_share(self) -> bool:
         user = user_usage_of(self.app, self.ask.partition)
@@ -120,8 +121,14 @@ class Reservation(Standing):
         Hadoop would reserve a node for each, and count them as used. Here any free room counts,
         since it cannot be known where it will gather first.
         """
+        version = self.usage.queue.cluster.version
+        if self._more_at != version:
+            self._more, self._more_at = self._count_more(), version
+        return self._more if self.nodes else ZERO
+
+    def _count_more(self) -> Vector:
         ask = self.ask
-        if not self.keeps_more or ask.count < 2 or not self.nodes or ask.is_particular():
+        if not self.keeps_more or ask.count < 2 or ask.is_particular():
             return ZERO
         user = user_usage_of(ask.app, ask.partition)
         how_many = ask.partition.calculator.how_many

@@ -135,7 +135,11 @@ class Engine(State):
     def node_update(self, node: Node) -> list[Allocation]:
         self.lifecycle.inadmissible.review()
         self.allocator.node_update(node)
-        return self.ledger.take_started()
+        started = self.ledger.take_started()
+        for container in started:
+            if container.app.awaits_am:
+                self.lifecycle.hear_from_am(container.app)
+        return started
 
     def schedule(self) -> list[Allocation]:
         self.lifecycle.inadmissible.review()

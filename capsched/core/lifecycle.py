@@ -277,7 +277,7 @@ class Lifecycle(State):
         self.inadmissible.readmit(app)
         self._ledger.reservations.drop_all(app)
         self._ledger.reservations.forget(list(app.containers))
-        self._ledger.ams_started += 1
+        self._ledger.ams_counted += 1
         in_source = user_of(app)
         if target is not source:
             target.submit_application(app)
@@ -357,6 +357,13 @@ class Lifecycle(State):
         if not app.awaits_am or active.policy.promote_after != math.inf:
             active.demand_changed(app)
 
+    def hear_from_am(self, app: App) -> None:
+        """An AM's first call, which cannot come before the heartbeat that started it is over."""
+        self._ledger.am_started(app)
+        if app.asks:
+            self._tell_headroom(app)
+            leaf_of(app).active.demand_changed(app)
+
     def blacklist(self, app: App, places: frozenset[str]) -> None:
         if places != app.blacklist:
             app.blacklist = places
@@ -395,7 +402,13 @@ class Lifecycle(State):
             app.queue.runs.add(app.number, seconds)
 
     def recover(
-        self, app: App, node: Node, resource: Resource, is_am: bool, ask: Ask | None
+        self,
+        app: App,
+        node: Node,
+        resource: Resource,
+        is_am: bool,
+        ask: Ask | None,
+        age: float = 0.0,
     ) -> Allocation:
         """The container runs already, at the size given, whatever the limits now say."""
         self.inadmissible.readmit(app)
@@ -412,7 +425,7 @@ class Lifecycle(State):
             priority, estimate = (1, math.inf) if ask is None else (ask.priority, ask.estimate)
             ask = Ask(app, 0, shape, node.partition, priority)
             ask.estimate = estimate
-        return self._ledger.recover(ask, node)
+        return self._ledger.recover(ask, node, age)
 
 
 @final

@@ -61,6 +61,7 @@ class Cluster(State):
         self.partitions = {"": self.default_partition}
 
         self.now = 0.0
+        self.looked_at = 0.0  # when room was last offered after a change; orders are as of then
         self.timers = Timers()
         self.history = History()
         self.journal: list[Happening] | None = None  # kept only while someone listens

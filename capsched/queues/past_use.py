@@ -35,7 +35,7 @@ class PastUse(State):
         self._records: dict[str, _Record] = {}
         self._moving: dict[str, _Record] = {}  # whose level may be out of date
         self._kept_at_last_count = 0
-        self._leveled_at = (-1, 0.0, 0)  # the cluster's changes, the time and the version
+        self._leveled_at = (-1, 0.0)  # the cluster's changes, and the time
 
     def names(self) -> list[str]:
         return list(self._records)
@@ -50,7 +50,7 @@ class PastUse(State):
 
     def set_seconds(self, name: str, seconds: list[float]) -> None:
         self._bring_forward(name).seconds = seconds
-        self._leveled_at = (-1, 0.0, 0)
+        self._leveled_at = (-1, 0.0)
 
     def set_in_use(self, name: str, in_use: Vector) -> None:
         self._bring_forward(name).in_use = in_use
@@ -68,11 +68,10 @@ class PastUse(State):
     def relevel(self) -> list[str]:
         """Returns those whose level changed. Decay is left out, so an idle one's never does."""
         cluster, changed = self._cluster, []
-        changes, time, version = self._leveled_at
-        if changes == cluster.changes and (time == cluster.now or version == cluster.version):
-            self._leveled_at = (changes, time, cluster.version)
-            return []  # time alone lets nothing start, so it need not change an order
-        self._leveled_at = (cluster.changes, cluster.now, cluster.version)
+        changes, time = self._leveled_at
+        if changes == cluster.changes and time == cluster.looked_at:
+            return []
+        self._leveled_at = (cluster.changes, cluster.looked_at)
         for name, record in (self._moving if changes == cluster.changes else self._records).items():
             level = self._level_of(self.seconds(name))
             if level != record.level:

@@ -25,6 +25,14 @@ def test_a_heartbeat_places_few_containers_that_could_run_anywhere(most, placed)
     assert len(scheduler.node_update("n1")) == placed
 
 
+def test_the_heartbeat_that_starts_an_am_starts_none_of_its_tasks():
+    scheduler = racked(per_node_heartbeat={"maximum-offswitch-assignments": 3})
+    job(scheduler, 10, am=gib(1))
+    assert [container.is_am for container in scheduler.node_update("n1")] == [True]
+    scheduler.validate()
+    assert len(scheduler.node_update("n1")) == 3
+
+
 @pytest.mark.parametrize(("multiple", "placed"), [(True, 4), (False, 1)])
 def test_a_heartbeat_fills_a_node_that_was_asked_for(multiple, placed):
     scheduler = racked(per_node_heartbeat={"multiple-assignments-enabled": multiple})
