@@ -64,13 +64,14 @@ def is_allowed(ask: Ask, node: Node) -> bool:
 def hardest_first(members: Members) -> Members:
     """Those with the fewest nodes to choose from, and among them the largest."""
 
-    def ease(member: tuple[Ask, int]) -> tuple[int, bool, float]:
-        ask, partition = member[0], member[0].partition
-        is_free = ask.node_filter is None and (ask.places is None or ask.places.relaxed)
-        share = partition.calculator.dominant_share(partition.total, ask.size)
-        return len(ask.nodes.positions), is_free, -share
+    return sorted(members, key=_ease) if len(members) > 1 else members
 
-    return sorted(members, key=ease) if len(members) > 1 else members
+
+def _ease(member: tuple[Ask, int]) -> tuple[int, bool, float]:
+    ask, partition = member[0], member[0].partition
+    is_free = ask.node_filter is None and (ask.places is None or ask.places.relaxed)
+    share = partition.calculator.dominant_share(partition.total, ask.size)
+    return len(ask.nodes.positions), is_free, -share
 
 
 def first_fit(members: Members, rooms: Rooms) -> Placement | None:
@@ -82,8 +83,10 @@ def first_fit(members: Members, rooms: Rooms) -> Placement | None:
         for node in rooms.nodes(ask):
             room = left[node] if node in left else rooms.on(node)
             fitting = ask.partition.calculator.how_many(room, ask.size, count)
-            left[node] = room.minus(ask.size.times(fitting))
-            placement += [(ask, node)] * fitting
+            if len(members) > 1:
+                left[node] = room.minus(ask.size.times(fitting))
+            for _ in range(fitting):
+                placement.append((ask, node))
             count -= fitting
             if count == 0:
                 break

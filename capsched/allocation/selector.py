@@ -195,7 +195,7 @@ class NodeSelector(State):
                 passed.append(position)
                 position = skips[position]
             node = nodes.next_with_room(OPEN, ask.size, position)
-            position = _BEYOND_ALL if node is None else nodes.after(node) - 1
+            position = _BEYOND_ALL if node is None else nodes.position(node)
             if node is None or (position not in skips and ask.tolerates(node)):
                 break
             passed.append(position)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from capsched.model.application import Allocation, App
 from capsched.model.calculators import Calculator, DominantCalculator, PerResourceCalculator
 from capsched.model.catalog import Catalog
@@ -22,6 +24,7 @@ _MOST_SHAPES_REMEMBERED: Final = 4096
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Happening:
     """One entry of the journal, from which the public events are made."""
 

@@ -159,8 +159,11 @@ class NodeSet(State):
     def most(self, kind: int) -> Vector:
         return self._rooms(kind).most()
 
+    def position(self, node: Node) -> int:
+        return self.positions[node] if len(self.selector) else node.slot
+
     def after(self, node: Node) -> int:
-        return (self.positions[node] if self.selector else node.slot) + 1
+        return self.position(node) + 1
 
     def is_indexed(self, node: Node) -> bool:
         made = [kind for kind in ROOMS if self._by_room[kind] is not None]
@@ -176,7 +179,7 @@ class NodeSet(State):
             self._by_room[kind] = self.indexes[kind] = index
         if index.stale:
             for node in index.stale:
-                index.tree.update(self.after(node) - 1, _room(node, kind))
+                index.tree.update(self.position(node), _room(node, kind))
             index.stale = {}
         return index.tree
 

@@ -16,12 +16,13 @@ class RoomIndex(State):
     def __init__(self, calculator: Calculator) -> None:
         self._calculator = calculator
         self._width = 1
-        self._tree = [ZERO, ZERO]
+        self._tree = [ZERO, Vector()]
 
     def room(self, slot: int) -> Vector:
         return self._tree[self._width + slot]
 
     def most(self) -> Vector:
+        """It changes with the next update."""
         return self._tree[1]
 
     def update(self, slot: int, room: Vector) -> None:
@@ -29,15 +30,16 @@ class RoomIndex(State):
             self._double()
         tree = self._tree
         index = self._width + slot
-        if room.equals(tree[index]):
+        entry = tree[index]
+        if room.equals(entry):
             return
-        tree[index] = room.copy()
+        entry.assign(room)
         while index > 1:
-            most = tree[index].greatest(tree[index ^ 1])
-            index >>= 1
-            if most.equals(tree[index]):
+            sibling, index = tree[index ^ 1], index >> 1
+            above = tree[index]
+            if not above.become_greatest(entry, sibling):
                 break
-            tree[index] = most
+            entry = above
 
     def first(self, size: Vector, slot: int) -> int:
         """The first slot from `slot` on that has room for `size`, or -1."""
@@ -62,7 +64,7 @@ class RoomIndex(State):
         tree = [ZERO, self._tree[1].greatest(ZERO)]
         level = 1
         while level <= self._width:
-            tree += self._tree[level : 2 * level] + [ZERO] * level
+            tree += self._tree[level : 2 * level] + [Vector() for _ in range(level)]
             level *= 2
         self._tree = tree
         self._width *= 2

@@ -103,6 +103,16 @@ class Vector:
             result.others = tuple([max(self.other(i), bound.other(i)) for i in range(width)])
         return result
 
+    def become_greatest(self, left: Vector, right: Vector) -> bool:
+        """Returns whether that is a change."""
+        memory, vcores = max(left.memory, right.memory), max(left.vcores, right.vcores)
+        is_new = memory != self.memory or vcores != self.vcores
+        self.memory, self.vcores = memory, vcores
+        if len(left.others) or len(right.others) or len(self.others):
+            others = left.greatest(right).others
+            is_new, self.others = is_new or others != self.others, others
+        return is_new
+
     def only(self, mask: Vector) -> Vector:
         """The amounts of the resources that `mask` has."""
         result = Vector(self.memory if mask.memory else 0, self.vcores if mask.vcores else 0)
