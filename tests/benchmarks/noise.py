@@ -11,7 +11,6 @@ from __future__ import annotations
 import argparse
 import random
 import sys
-from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,16 +33,17 @@ def meaningful(dice, settings):
     return settings | {f"{dice.choice(cases.leaves(settings))}.user-limit-factor": 0.5}
 
 
-def compared(seed, folder, change):
-    """The effects beyond the noise, and how many applications differ in the run without shifts."""
-    dice = random.Random(seed)
-    settings, heartbeat = cases.good_file(dice), cases.HEARTBEAT if seed % 2 else None
-    workload = cases.day(dice, settings, dice.randint(12, 24), 120, 3600, dice.uniform(0.7, 0.95))
-    configs = [cases.loaded(folder, each) for each in (settings, change(dice, settings))]
-    effects = Repeats(here(workload), *(Trial(each, heartbeat) for each in configs)).effects()
-    old, new = (cases.played(config, workload, heartbeat) for config in configs)
-    moved = sum(one.finished != other.finished for one, other in zip(old, new, strict=True))
-    return [each for each in effects if each.verdict != "same"], moved
+def reported(seed, folder, change):
+    """Days are drawn until one run of each file has gains or losses: the others are too easy."""
+    dice, heartbeat = random.Random(seed), cases.HEARTBEAT if seed % 2 else None
+    while True:
+        settings, load = cases.good_file(dice), dice.uniform(0.7, 0.95)
+        workload = cases.day(dice, settings, dice.randint(12, 24), 120, 3600, load)
+        configs = [cases.loaded(folder, each) for each in (settings, change(dice, settings))]
+        old, new = (cases.played(config, workload, heartbeat) for config in configs)
+        if any(one.finished != other.finished for one, other in zip(old, new, strict=True)):
+            effects = Repeats(here(workload), *(Trial(c, heartbeat) for c in configs)).effects()
+            return [each for each in effects if each.verdict != "same"]
 
 
 def main():
@@ -54,17 +54,14 @@ def main():
     rates = {}
     with TemporaryDirectory() as folder:
         for change, count in ((meaningless, options.count), (meaningful, options.count // 5)):
-            tally = Counter()
+            alarms = 0
             for seed in range(options.first, options.first + count):
-                effects, moved = compared(seed, Path(folder), change)
-                tally.update(reported=bool(effects), moved=bool(moved))
+                effects = reported(seed, Path(folder), change)
+                alarms += bool(effects)
                 if effects and change is meaningless:
                     print(f"seed {seed}: {len(effects)} effects, such as {effects[0]}", flush=True)
-            print(
-                f"{change.__name__}: {tally['reported']} of {count} are reported; "
-                f"in {tally['moved']}, one run of each file has gains or losses"
-            )
-            rates[change] = tally["reported"] / max(count, 1)
+            print(f"{change.__name__}: {alarms} of {count} are reported", flush=True)
+            rates[change] = alarms / max(count, 1)
     return int(rates[meaningless] > 0.05)
 
 

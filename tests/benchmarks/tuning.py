@@ -101,12 +101,18 @@ def cost(folder, options):
         f"{leaves[-1]}.maximum-am-resource-percent": 0.01,
     }
     file = cases.write_xml(folder / "spoilt.xml", good | cuts)
-    start = process_time()
-    for _ in range(3):
-        cases.played(load_config(file), workload)
-    one = (process_time() - start) / 3
+
+    def two_plain_runs():
+        start = process_time()
+        for _ in range(2):
+            cases.played(load_config(file), workload)
+        return process_time() - start
+
+    before, start = two_plain_runs(), process_time()
     tuning = tuned(file, workload, goals, options.runs)
-    ratio = (process_time() - start) / one - 3
+    seconds = process_time() - start
+    one = (before + two_plain_runs()) / 4
+    ratio = seconds / one
     print(f"{tuning.overrides}: met {tuning.met}, with shifts {tuning.steady}")
     print(f"{tuning.runs} runs, in the CPU time of {ratio:.1f} plain ones of {one:.2f} s")
     return tuning.met and max(ratio, tuning.runs) <= 60

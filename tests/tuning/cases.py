@@ -107,10 +107,9 @@ def day(dice, settings, nodes=8, applications=60, seconds=3600, load=0.65, tasks
     return Workload(tuple(Node(f"n-{n + 1}", NODE) for n in range(nodes)), timeline)
 
 
-def altered(dice, settings, most):
-    """With so many settings changed at random. Moving capacity changes two."""
-    changed = {}
-    while len(changed) < most:
+def one_step(dice, settings, changed, most):
+    """A setting that is not yet `changed`, at random. Moving capacity changes two."""
+    while True:
         leaf, kind = dice.choice(leaves(settings)), dice.choice([*VALUES, "capacity", MONITOR])
         if kind == MONITOR:
             step = {MONITOR: "false" if settings[MONITOR] == "true" else "true"}
@@ -123,7 +122,13 @@ def altered(dice, settings, most):
             step = {f"{leaf}.{kind}": dice.choice(VALUES[kind])}
         is_new = all(key not in changed and settings[key] != step[key] for key in step)
         if is_new and len(changed) + len(step) <= most:
-            changed |= step
+            return step
+
+
+def altered(dice, settings, most):
+    changed = {}
+    while len(changed) < most:
+        changed |= one_step(dice, settings, changed, most)
     return settings | changed
 
 
@@ -165,7 +170,7 @@ def loaded(folder, settings):
 def spoilt_case(seed, folder):
     """Each leaf has a goal, 10% and 10 s above the good file's worst in three orders of the nodes.
 
-    One to three settings are changed at random, again and again until a goal is missed.
+    One to three settings are changed at random, each so that it alone would miss a goal.
     """
     dice = random.Random(seed)
     most = 1 + seed % 3
@@ -182,8 +187,21 @@ def spoilt_case(seed, folder):
         if math.inf in worst.values():
             continue
         goals = [f"{leaf}:{measures[leaf]}<={worst[leaf] * 1.1 + 10:.0f}" for leaf in measures]
-        for _ in range(20):
-            spoilt = altered(dice, good, most)
-            config = loaded(folder, spoilt)
-            if config and not config.warnings and not meets(goals, played(config, workload)):
-                return Case(good, spoilt, workload, goals)
+        if spoilt := _spoilt(dice, Case(good, good, workload, goals), most, folder):
+            return Case(good, spoilt, workload, goals)
+
+
+def _spoilt(dice, case, most, folder):
+    def misses(settings):
+        config = loaded(folder, settings)
+        is_sound = config is not None and not config.warnings
+        return is_sound and not meets(case.goals, played(config, case.workload))
+
+    changed = {}
+    for _ in range(15 * most):
+        step = one_step(dice, case.good, changed, most)
+        if misses(case.good | step):
+            changed |= step
+        if len(changed) == most:
+            return case.good | changed if misses(case.good | changed) else None
+    return None
