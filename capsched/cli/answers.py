@@ -21,6 +21,7 @@ from capsched.simulation.tuning.answers import Answer, Point, Sizing, Tuning
 MAX_POINTS: Final = 12
 
 _BAR: Final = 16
+_DOUBTFUL: Final = 0.25  # of its band, from which a loss is worth showing
 _STOPS: Final = {
     "runs": "The search used up its {}; --runs allows more.",
     "time": "The search ran out of time after {}; this is its best so far.",
@@ -37,7 +38,7 @@ def print_answer(
         return
     page = Page()
     if isinstance(answer, Tuning):
-        _print_tuning(page, answer)
+        _print_tuning(page, answer, heartbeat)
     else:
         _print_sizing(page, answer)
     goal = None
@@ -97,7 +98,7 @@ def tuning_sentences(tuning: Tuning) -> list[str]:
     return sentences
 
 
-def _print_tuning(page: Page, tuning: Tuning) -> None:
+def _print_tuning(page: Page, tuning: Tuning, heartbeat: float | None) -> None:
     for sentence in tuning_sentences(tuning):
         page.line(sentence)
     if tuning.changes:
@@ -115,8 +116,12 @@ def _print_tuning(page: Page, tuning: Tuning) -> None:
         page.heading("Who loses")
         print_effects(page, tuning.effects, ["loses"])
     else:
-        page.heading("Nobody loses beyond the noise.")
-    page.heading("To try it")
+        doubtful = [each for each in tuning.effects if each.change > _DOUBTFUL * each.band]
+        page.heading(f"Nobody loses beyond the noise.{' Within it:' if doubtful else ''}")
+        print_effects(page, doubtful, ["same"])
+    page.heading("To try it, give simulate or compare")
+    if heartbeat:
+        page.line(f"--heartbeat {format_time(heartbeat)}", indent=2)
     for key, value in tuning.overrides.items():
         page.line(f"--set {shlex.quote(f'{key}={value}')}", indent=2)
 

@@ -85,7 +85,7 @@ def print_effects(
 ) -> None:
     """Losses come first, and neither they nor the gains crowd out the others."""
     rows = effect_rows(effects, verdicts)
-    losses = [row[:-1] for row in rows if row[-1] == "loses"]
+    losses = [row[:-1] for row in rows if row[-1] in ("loses", "same")]
     gains = [row[:-1] for row in rows if row[-1] == "gains"]
     gains += [[*row[:-2], "not a gain"] for row in rows if row[-1] == "unearned"]
     shown = losses[: max(MAX_EFFECTS // 2, MAX_EFFECTS - len(gains))]

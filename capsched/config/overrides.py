@@ -55,7 +55,7 @@ def apply_overrides(overrides: Mapping[str, str], properties: Properties, report
             report.error("unknown-queue", message, SOURCE)
 
 
-def _from_root(key: str) -> str:
+def from_root(key: str) -> str:
     """`root.a.b.capacity` for `queues.a.queues.b.capacity`, or for Hadoop's full name."""
     if key.startswith(("queues.", "auto-created-queues.")):
         return _NESTED_QUEUE.sub("", f"{ROOT}.{key}")
@@ -68,12 +68,12 @@ def _target(key: str) -> _Target | None:
     for name in (key, PREFIX + key):
         if found := settings.SCHEDULER.by_hadoop_name(name):
             return _Target("", *found, None)
-    if not _from_root(key).startswith(
+    if not from_root(key).startswith(
         f"{ROOT}."
     ):  # the top of a YAML file holds root's settings too
         found = settings.QUEUE.by_key(key)
         return _Target(ROOT, *found, key) if found else None
-    for path, rest in divisions(_from_root(key)):
+    for path, rest in divisions(from_root(key)):
         if found := settings.QUEUE.by_key(with_hadoop_words(rest)):
             return _Target(path, *found, None if key.startswith(PREFIX) else rest)
     return None
@@ -149,7 +149,7 @@ class _Queues:
         return _nearest(path, namesakes or paths)
 
     def nearest_key(self, key: str) -> str:
-        short = _from_root(key)
+        short = from_root(key)
         if target := _target(f"{ROOT}.{short}"):  # the path does not start at root
             path = without_template(target.path)
             rest = f"{ROOT}.{short}".removeprefix(path)

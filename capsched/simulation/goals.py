@@ -68,6 +68,8 @@ class Goal:
 
     def read(self, fates: Fates) -> Reading:
         covered = [fate for fate in fates.values() if self.covers(fate)]
+        if not covered and self.queue is not None:  # those that found no queue may be its own
+            covered = [fate for fate in fates.values() if not f"{fate.queue}".startswith("root.")]
         figures = figures_of(self.measure, covered)
         faults = Counter(f.fault for f in covered if f.fault and self.is_missed_by(f))
         over = sum(figure > self.limit for figure in figures)

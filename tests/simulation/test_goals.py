@@ -69,6 +69,12 @@ def test_what_is_rejected_or_never_starts_misses_any_limit(timeline, until, faul
         assert (reading.met, reading.faults) == (False, {fault: 1})
 
 
+def test_a_queue_without_applications_meets_its_goal_unless_some_found_no_queue():
+    goal, elsewhere = "b:p95-wait<=1m", job("one", tasks(1, 5))
+    assert read(goal, nodes(1), elsewhere, queues=TWO_QUEUES).met
+    assert not read(goal, nodes(1), job("lost", tasks(), queue=None), queues=TWO_QUEUES).met
+
+
 def test_a_queue_that_kills_its_work_does_not_finish_it_sooner():
     hasty = {"queues": {"a": {"capacity": 100, "maximum-application-lifetime": 10}}}
     slow = job("slow", tasks(1, 100))

@@ -50,6 +50,18 @@ def test_a_limit_that_hides_behind_another_is_found(tuned):
     assert set(tuning.overrides) == {"root.a.user-limit-factor", "root.a.maximum-capacity"}
 
 
+def test_a_default_that_holds_back_two_queues_is_one_setting(tuned):
+    timeline = [job(f"{q}{n}", tasks(1, 600), queue=q, am=SLOT) for q in "ab" for n in range(2)]
+    queues = HALVES | {"maximum-am-resource-percent": 0.1}
+    assert list(tuned(queues, timeline, "all:longest-wait<=1m").overrides) == [
+        "maximum-am-resource-percent"
+    ]
+
+
+def test_a_file_that_hadoop_would_refuse_already_can_still_be_tuned(tuned):
+    assert tuned(HALVES | {"root.b.ordering-policy": "fair-share"}, SWEEP, QUICK).met
+
+
 def test_a_value_is_found_between_two_goals_and_the_loser_is_named(tuned):
     goals = PROMPT, "root.a:longest-turnaround<=190m"
     tuning = tuned(GREEDY, SQUEEZED, *goals, vary=["root.a.maximum-capacity"])
@@ -93,6 +105,7 @@ def test_a_rejection_that_no_setting_of_tune_ends_is_named(tuned):
     [
         ("user-limit-factor=3..6", {"root.a.user-limit-factor": "3"}),
         ("root.a.user-limit-factor=1.2,9", {"root.a.user-limit-factor": "9"}),
+        ("queues.a.user-limit-factor", {"root.a.user-limit-factor": "1.5"}),
         ("root.a.capacity", {"root.a.capacity": "70", "root.b.capacity": "30"}),
         ("root.b.capacity=5..15", {"root.a.capacity": "85", "root.b.capacity": "15"}),
         (f"{cases.PREFIX}root.*.user-limit-factor", {"root.a.user-limit-factor": "1.5"}),

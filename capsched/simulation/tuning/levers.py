@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, Final
 
+from attrs import evolve
+
 from capsched import CapacityScheduler, SchedulerConfig
 from capsched.config import settings
 from capsched.config.schema import ROOT, PartitionShare, Percent, QueueConfig, Weight
@@ -115,6 +117,16 @@ class Levers:
             key, now = _key(leaf[0], settings.PARTITION_AM_PERCENT, partition), own
         end = 1 if way == UP else 0.05
         return self._towards(key, round(now, 6), moves.FRACTIONS, way, end, 0.7)
+
+    def defaults(self, moves: _Moves) -> _Moves:
+        """The same moves of the scheduler's own settings, where a leaf's value is from there."""
+        found = []
+        for move in moves:
+            path, _, key = move.key.rpartition(".")
+            if ("", key) in self.config.sources and (path, key) not in self.config.sources:
+                self.now[key] = self.now[move.key]
+                found.append(evolve(move, key=key))
+        return found
 
     def ordering(self, path: str) -> _Moves:
         if (leaf := self._leaf(path)) is None:

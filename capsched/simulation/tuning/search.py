@@ -74,7 +74,7 @@ class Search:
         """Fewer settings, then other settings, then smaller steps, with a part of the runs each."""
         budget = self._bench.budget
         self._prune()
-        with budget.keeping(budget.left // 2):
+        with budget.keeping(budget.left * 2 // 3):
             while (size := self._fewest()) > 1:
                 self.climb(size - 1)
                 if self._fewest() == size:
@@ -100,10 +100,12 @@ class Search:
                 smallest.setdefault(_moves_of(change), change)
         return sorted(smallest.values(), key=self._cost)
 
-    def _cost(self, change: Change) -> float:
+    def _cost(self, change: Change) -> tuple[float, int]:
+        """At equal cost, a queue's setting is a smaller change than the whole scheduler's."""
         before = self._bench.known((), self._conditions[-1])
         assert before is not None
-        return scores.cost(before.run, self.tried[change].run)
+        wide = sum(not move.key.startswith("root.") for move, _ in change)
+        return scores.cost(before.run, self.tried[change].run), wide
 
     def _prune(self) -> None:
         while (best := self.best()) and len(best) > 1:
@@ -172,16 +174,24 @@ class Search:
             for rung, part in _rungs(move, dict(start).get(move))
         ]
         seen = set(map(self._space.settings, self.tried))
-        solved = {_moves_of(change) for change, score in self.tried.items() if score.met}
+        settled = {_moves_of(change) for change in self.tried if self._is_settled(change, most)}
         moved: set[Move] = set()
         for proposal in sorted(proposals, key=lambda each: -each.promise):
-            if proposal.move not in moved and _moves_of(proposal.change) not in solved:
+            if proposal.move not in moved and _moves_of(proposal.change) not in settled:
                 settings = self._space.settings(proposal.change)
                 is_new = settings not in seen and len(settings) <= most
                 if is_new and self._space.load(proposal.change) is not None:
                     seen.add(settings)
                     moved.add(proposal.move)
                     yield proposal
+
+    def _is_settled(self, change: Change, most: float) -> bool:
+        """Other values add nothing: it is met, or it helps only some goals and may not grow."""
+        before, after = self.tried[()], self.tried[change]
+        pairs = zip(before.shortfalls, after.shortfalls, strict=True)
+        ignores_one = any(old and abs(new - old) < _CLEAR * old for old, new in pairs)
+        is_partial = ignores_one and after.shortfall < (1 - _CLEAR) * before.shortfall
+        return after.met or (is_partial and self.size(change) >= most)
 
     def _promise(self, start: Change) -> dict[Move, float]:
         if start not in self._promises:

@@ -19,6 +19,7 @@ from capsched.simulation.tuning.budget import SHIFTS, Budget, Effort
 from capsched.simulation.workload import MAX_NODES
 
 NEIGHBOURS: Final = 6  # smaller clusters that are tried where there are too many to try all
+SWEPT: Final = 10_000  # applications, in all the runs of a sweep; a backlog makes them slow
 FUTILE_DOUBLINGS: Final = 4
 CURVE: Final = (0.6, 0.8, 0.9, 1.1, 1.25, 1.5)  # times the answer
 
@@ -58,6 +59,7 @@ class _Sizer:
         self._shortfalls: dict[Counts, float] = {}
         self._shifted: dict[Counts, list[tuple[Reading, ...]]] = {}
         self._is_exhaustive = False
+        self._most_swept = effort.runs or SWEPT // max(len(self._workload.submissions), 1)
 
     def work(self) -> None:
         budget = self.budget
@@ -97,8 +99,9 @@ class _Sizer:
                 self._lower(kind)
             best = self._best()
             untried = (each for each in self._smaller(best) if each not in self._runs)
-            smaller = list(islice(untried, self.budget.left + 1))
-            if len(smaller) <= self.budget.left:
+            most = min(self.budget.left, self._most_swept)
+            smaller = list(islice(untried, most + 1))
+            if len(smaller) <= most:
                 self._sweep(smaller)
                 return
             self._try(self._neighbours(best))

@@ -44,6 +44,7 @@ class Space:
         self.config = build_config(self._properties.copy(), report)
         self._warnings = Counter(each.code for each in self._load(()).warnings)
         self._nodes = tuple(NodeState(n.name, n.resource, n.rack, n.partition) for n in nodes)
+        self._objections_to_file = self._objections(self.config)
         self._partitions = sorted({"", *(node.partition for node in nodes)})
         self._vary = vary
         self._levers = Levers(self.config, nodes)
@@ -117,14 +118,15 @@ class Space:
         if config == self.config or Counter(w.code for w in config.warnings) - self._warnings:
             return None
         if self._levers.is_hadoop:
-            refresh = try_refresh(self.config, config, self._nodes)
-            if (
-                refresh.verdict != "accepted"
-                or refresh.ignored
-                or _is_extended(self.config, config)
-            ):
+            objections = self._objections(config) - self._objections_to_file
+            if objections or _is_extended(self.config, config):
                 return None
         return config
+
+    def _objections(self, config: SchedulerConfig) -> Counter[str]:
+        """What a refresh would refuse, or leave for a restart."""
+        refresh = try_refresh(self.config, config, self._nodes)
+        return Counter(p.code for p in (*refresh.refusals, *refresh.unless_empty, *refresh.ignored))
 
     def _varied(self) -> list[Move]:
         usual = self.every_move()

@@ -62,6 +62,8 @@ class Steering:
             for part, moves in self._hints(cause, use):
                 for move in moves:
                     promise[move] += weight * part
+                for move in self._levers.defaults(moves):  # adds up over the leaves
+                    promise[move] += weight * part * 0.6
         return promise
 
     def every_move(self, partitions: list[str]) -> list[Move]:
@@ -82,7 +84,7 @@ class Steering:
                 for way in (UP, DOWN):
                     found += levers.maximum(path, partition, way)
                     found += levers.capacity(path, partition, way)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys([*found, *levers.defaults(found)]))
 
     def _hints(self, cause: Cause, use: Mapping[str, float]) -> _Hints:
         levers, (leaf, reason, partition) = self._levers, cause

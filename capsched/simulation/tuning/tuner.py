@@ -149,6 +149,7 @@ class _Tuner:
         before, after = bench.known((), PLAIN if is_whole else self._seen), self._score(change)
         assert before is not None
         pairs = [(bench.known((), shift), bench.known(change, shift)) for shift in self._shifts]
+        pairs = pairs if is_whole else []
         shifted = [new for _, new in pairs if new]
         shifted = shifted if len(shifted) == SHIFTS else []
         runs = [(old.run, new.run) for old, new in [(before, after), *pairs] if old and new]

@@ -10,8 +10,9 @@ from typing import Final
 from attrs import frozen
 
 from capsched import InvalidCall
+from capsched.config.overrides import from_root
 from capsched.config.schema import Weight
-from capsched.config.settings import PREFIX
+from capsched.config.settings import MONITORS_ENABLED
 from capsched.simulation.tuning.moves import Move, Value, between, number_of
 
 _NUMBER: Final = r"(-?[0-9]{1,12}(?:\.[0-9]{1,6})?)"
@@ -29,7 +30,9 @@ class Vary:
 
     def matches(self, key: str) -> bool:
         """A key, a pattern of keys, a setting of any queue, or a queue with all below it."""
-        shapes = (self.pattern, f"*.{self.pattern}", f"{self.pattern}.*")
+        shapes = (self.pattern, f"*.{self.pattern}", f"{self.pattern}.*", f"*.{self.pattern}.*")
+        if self.pattern == "preemption":
+            return "preemption" in key or key.endswith((".reclaimable", MONITORS_ENABLED.hadoop))
         return any(fnmatchcase(_plain(key), _plain(shape)) for shape in shapes)
 
     def allows(self, value: Value) -> bool:
@@ -63,7 +66,7 @@ def parse_vary(text: str) -> Vary:
     pattern, equals, values = (part.strip() for part in text.partition("="))
     if not pattern or (equals and not values):
         raise InvalidCall(f"{text!r:.80} is not KEY, KEY=LOW..HIGH or KEY=ONE,OTHER")
-    pattern = pattern.removeprefix(PREFIX)
+    pattern = from_root(pattern)
     if ".." not in values:
         choices = filter(None, map(str.strip, _OUTSIDE_BRACKETS.split(values)))
         return Vary(text, pattern, choices=tuple(choices))
