@@ -254,9 +254,9 @@ class Allocator(State):
     def _assign_on(self, node: Node, offer: HeartbeatAllocator) -> None:
         most = offer.most_assignments
         assigned = anywhere = failed = 0
-        refusals, reservations, cluster = offer.refusals(), self._reservations, self._cluster
+        refusals, reservations, cluster = offer.refusals, self._reservations, self._cluster
         while self._has_minimum(node, offer):
-            refusals.clear()
+            refusals.clear(node.partition)
             assignment = self._walk_for_heartbeat(offer)
             if isinstance(assignment, Skip):
                 if not (self._must_review() or reservations.stalled_at == cluster.now):

@@ -46,25 +46,20 @@ class HeartbeatAllocator(ContainerAllocator):
         self.most_off_switch = heartbeat.maximum_offswitch_assignments
         self._locality = config.locality
         self._node = node
-        self._refusals: list[Refusals] = []  # by partition
+        self.refusals = Refusals()
         self.least_delay = NEVER  # the lowest count of missed opportunities that it has raised
 
     def turn_to(self, node: Node) -> None:
         self._node, self.partition, self._selector = node, node.partition, None
         self.changes_at, self.least_delay = math.inf, NEVER
 
-    def refusals(self) -> Refusals:
-        while len(self._refusals) <= self.partition.index:
-            self._refusals.append(Refusals())
-        return self._refusals[self.partition.index]
-
     def is_refused(self, node: Node) -> bool:
         """Whether the last walk shows that one for this node would find nothing."""
-        if node.partition.index >= len(self._refusals):
-            return False
-        last = self._refusals[node.partition.index]
+        last = self.refusals
         if last.version != self.cluster.version or last.minds_the_node:
             return False
+        if last.partition is not node.partition:
+            return False  # a leaf's AM limit goes by what the last walk had to offer it
         for ask in last.too_large:
             if self.calculator.covers(node.free, ask.size):
                 return False
@@ -93,12 +88,12 @@ class HeartbeatAllocator(ContainerAllocator):
     def _selects(self, ask: Ask) -> bool:
         if not ask.selector:
             return True
-        self.refusals().minds_the_node = True
+        self.refusals.minds_the_node = True
         return matches(ask.selector, self._node.labels)
 
     def _assign_container(self, ask: Ask, headroom: Vector, excess: Vector) -> Assignment:
         if not self.continue_looking and not self.wants_another(ask, 0):
-            self.refusals().reserving.append(ask)
+            self.refusals.reserving.append(ask)
             return _TRY_THE_NEXT
         if not (self.calculator.fits(ask.size, headroom) or self._could_trade_up(ask, headroom)):
             return Skip(None, blocked=headroom)
@@ -132,7 +127,7 @@ class HeartbeatAllocator(ContainerAllocator):
             self._forgo(ask)
         if selector.select(candidate, None) is None:
             return None
-        self.refusals().minds_the_node = True
+        self.refusals.minds_the_node = True
         return SKIPPED  # another node will report
 
     # Locality
@@ -155,7 +150,7 @@ class HeartbeatAllocator(ContainerAllocator):
         return self._forgo(ask) if locality == DECLINED else locality
 
     def _note_delays(self, ask: Ask) -> None:
-        self.refusals().minds_the_node = True
+        self.refusals.minds_the_node = True
         if self.cluster.lending and ask.partition.index == 0:
             self.least_delay = min(self.least_delay, ask.missed_default_partition)
         if ask.places is not None and ask.places.relaxed and ask.tolerates(self._node):
@@ -195,9 +190,9 @@ class HeartbeatAllocator(ContainerAllocator):
             is_suitable = not node.is_kept and calculator.fits(size, node.total)
             if wants_another and not must_free and is_suitable:
                 return ReserveContainer(ask, node, locality)
-            self.refusals().too_large.append(ask)
+            self.refusals.too_large.append(ask)
             if not must_free:
-                self.refusals().reserving.append(ask)
+                self.refusals.reserving.append(ask)
             return None
         if not must_free and (wants_another or not self.continue_looking):
             return Start([(ask, node)], locality)

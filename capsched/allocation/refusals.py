@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import final
 
 from capsched.model.application import Ask
+from capsched.model.node import Partition
 from capsched.model.state import State
 
 
@@ -18,11 +19,12 @@ class Refusals(State):
 
     def __init__(self) -> None:
         self.version = -1  # the cluster's, for as long as this holds
+        self.partition: Partition | None = None
         self.minds_the_node = False
         self.too_large: list[Ask] = []
         self.reserving: list[Ask] = []
 
-    def clear(self) -> None:
-        self.version, self.minds_the_node = -1, False
+    def clear(self, partition: Partition) -> None:
+        self.version, self.minds_the_node, self.partition = -1, False, partition
         if self.too_large or self.reserving:
             self.too_large, self.reserving = [], []

@@ -103,10 +103,11 @@ class Heartbeats:
     def _leap(self, end: int) -> None:
         """A round has changed nothing. Skip as many as would do the same."""
         count, reserved = len(self._names), self._engine.ledger.reserved_containers
-        if not reserved:
+        # With several partitions it matters which node was the last, so only whole rounds go.
+        if not reserved and (end == _LAST or len(self._engine.cluster.partitions) == 1):
             self._next, self._round = end, end - count
             return
-        if self._counts:
+        if self._counts or not reserved:
             rounds = (end - self._next) // count
             while rounds > 0 and not all(self._stays_as_it_is(a, rounds) for a in self._counts):
                 rounds //= 2

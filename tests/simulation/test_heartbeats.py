@@ -55,6 +55,19 @@ def test_a_run_ends_though_something_waits_for_ever():
     assert outcome["time"] < 60
 
 
+@pytest.mark.parametrize(("at", "started"), [(10.25, 10.3), (10.95, None)])
+def test_as_in_hadoop_the_am_limit_goes_by_the_partition_that_reported_last(at, started):
+    shares = {"a.capacity": 25, "b.capacity": 75, "a.accessible-node-labels.x.capacity": 100}
+    root = {"queues": "a,b", "accessible-node-labels.x.capacity": 100, **shares}
+    config = from_properties({f"yarn.scheduler.capacity.root.{k}": v for k, v in root.items()})
+    cluster = (*nodes(*[4] * 9), Node("last", size(4), partition="x"))
+    too_large = [tasks(1, 1, size(8), partition=partition) for partition in ("", "x")]
+    jobs = [job("first", *too_large, am=SLOT), job("second", tasks(), at=at, user="bob", am=SLOT)]
+    simulation = Simulation(config, Workload(cluster, jobs), heartbeat=1)
+    simulation.run(20)
+    assert facts(result(simulation), "second", "started") == (started,)
+
+
 def test_a_heartbeat_of_no_time_is_refused():
     with pytest.raises(InvalidCall, match="heartbeat"):
         with_heartbeats(nodes(1), heartbeat=0)
