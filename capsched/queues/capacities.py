@@ -232,11 +232,14 @@ def _size_by_vectors(parent: QueueUsage, children: Children, managed: bool) -> N
     scaled = not managed and any(column.promised_in_units for column in columns)
     for column in columns:
         column.divide(column.shrink() if scaled else 1.0, columns[0], managed)
-    for position, (child, _) in enumerate(children):
+    for position, (child, share) in enumerate(children):
         child.capacity = from_values([column.capacities[position] for column in columns])
         child.maximum = from_values([column.maximums[position] for column in columns])
         if child.configured_capacity.memory == 0:
             child.configured_capacity = ZERO
+        child.configured_maximum = absolute(child, share.maximum)
+        if child.configured_maximum.is_zero() and not child.configured_capacity.is_zero():
+            child.configured_maximum = parent.configured_maximum
         _derive_shares(child, parent, parent.partition.total)
 
 

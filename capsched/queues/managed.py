@@ -66,6 +66,9 @@ class ManagedParent:
             parent.entitlement.given_out + (each if entitled else -each)
         )
         usage.entitlement.entitled, usage.entitlement.idle_maximum = entitled, None
+        if self._mode == "vector":  # a change in one partition restores the template in all
+            for name in self._template:
+                self._usage(usage.queue, name).entitlement.follows_template = True
 
     def would_overdraw(self) -> bool:
         parent, given = self._parent.usages[0], 0.0
@@ -100,6 +103,7 @@ class ManagedParent:
                     usage.entitlement.idle_maximum = (
                         100 * fraction(last.maximum, 1.0) if last else 0.0
                     )
+        for label in self._template:
             self._entitle_waiting(label, self._share_so_far(label))
 
     def _share_so_far(self, label: str) -> float:
@@ -154,7 +158,7 @@ class ManagedParent:
             usage.capacity = total.scaled(share)
             if _names_resources(template):
                 usage.capacity = absolute(usage, template.capacity)
-            if self._mode == "vector" or not _names_resources(template):
+            if not _names_resources(template):
                 usage.entitlement.follows_template = True
 
 

@@ -1,6 +1,8 @@
 """Queues that are created on demand, and removed when idle."""
 
-from tests.builders import cluster, gib, job, record, refusal, run_until
+from capsched import CapacityScheduler
+from capsched.config import from_properties
+from tests.builders import cluster, gib, job, record, refusal, run_until, with_nodes
 
 REMOVAL = {"enable": True, "policies": ["queue-removal"]}
 
@@ -86,3 +88,46 @@ def test_version_1_gives_the_templates_capacity_while_it_lasts():
     scheduler = cluster({"users": parent}, 16, queue_mappings="u:%user:users.%user")
     apps = [job(scheduler, queue=None, user=user) for user in ("alice", "bob", "carol")]
     assert [scheduler.queue(app.queue).capacity.memory for app in apps] == [8192, 8192, 0]
+
+
+def managed_by_vectors(parent, template):
+    """Outside legacy queue mode. Each user gets a leaf of `root.org.users`."""
+    properties = {
+        "legacy-queue-mode.enabled": "false",
+        "queue-mappings": "u:%user:users.%user",
+        "root.queues": "org",
+        "root.org.queues": "users",
+        "root.org.users.auto-create-child-queue.enabled": "true",
+        **parent,
+        **{f"root.org.users.leaf-queue-template.{key}": value for key, value in template.items()},
+    }
+    return from_properties({f"yarn.scheduler.capacity.{k}": v for k, v in properties.items()})
+
+
+def test_a_leaf_that_is_switched_on_inherits_an_absolute_maximum():
+    half = "[memory=8192,vcores=8]"
+    shares = {f"root.org.{key}": half for key in ("capacity", "maximum-capacity", "users.capacity")}
+    config = managed_by_vectors(shares, {"capacity": "[memory=2048,vcores=2]"})
+    scheduler = with_nodes(CapacityScheduler(config), 16)
+    app = job(scheduler, queue=None)
+    scheduler.reinitialize(config)
+    scheduler._engine.tree.refresh()
+    scheduler._engine.dynamic.manage_all()
+    leaf = scheduler.queue(app.queue)
+    assert (leaf.capacity.memory, leaf.maximum.memory) == (2048, 8192)
+
+
+def test_a_leaf_that_is_switched_on_in_one_partition_follows_its_template_in_all():
+    in_x = "accessible-node-labels.x.capacity"
+    queues = ("root.org", "root.org.users")
+    shares = {f"{queue}.{key}": "100" for queue in queues for key in ("capacity", in_x)}
+    config = managed_by_vectors(shares, {"capacity": "20", in_x: "100"})
+    scheduler = CapacityScheduler(config)
+    scheduler.add_node("n1", gib(4), partition="x")
+    first = job(scheduler, queue=None, user="alice")
+    job(scheduler, queue=None, user="bob")
+    scheduler.finish_application(first)
+    job(scheduler, queue=None, user="alice")
+    scheduler.reinitialize(config)  # bob has waited longer, but alice's leaf is sized first
+    capacities = {queue.path: queue.capacity.memory for queue in scheduler.queues("x")}
+    assert [capacities[f"root.org.users.{user}"] for user in ("alice", "bob")] == [4096, 0]
