@@ -153,7 +153,7 @@ def _print_sizing(page: Page, sizing: Sizing) -> None:
         page.line(sentence)
     total = sum(sizing.nodes.values())
     print_checked(page, sizing.goals, f"On {total:,}")
-    points = _around(sizing.curve, total)
+    points = around(sizing.curve, total)
     longest = max(point.goals[0].value or 0 for point in points) or 1
 
     def cells(point: Point) -> Iterator[Cell]:
@@ -169,7 +169,7 @@ def _print_sizing(page: Page, sizing: Sizing) -> None:
     page.table(headers, (list(cells(point)) for point in points))
 
 
-def _around(curve: Sequence[Point], total: int) -> list[Point]:
+def around(curve: Sequence[Point], total: int) -> list[Point]:
     """From a third of the answer on: the answer with its neighbours, and others at even steps."""
     curve = [point for point in curve if point.total >= total / 3]
     at = next((index for index, point in enumerate(curve) if point.total == total), 0)

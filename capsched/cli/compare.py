@@ -15,7 +15,7 @@ from capsched.cli.output import Page, print_json, reporting_bad_input
 from capsched.cli.parallel import Parallel, parallel_options
 from capsched.cli.progress import Progress
 from capsched.cli.replay import Replay, workload_options
-from capsched.cli.report import Report, Run
+from capsched.cli.report import Report, Run, leads
 from capsched.cli.saving import check_outputs, csv_option, report_option, save
 from capsched.simulation.comparison import Comparison
 from capsched.simulation.experiments.repeats import REPEATS, Repeats
@@ -92,7 +92,7 @@ def compare(
         comparison = Comparison(before, after, effects, repeats)
         files = {csv: comparison_csv(comparison)} if csv else {}
         if report and page:
-            files[report] = page.render(comparison)
+            files[report] = page.render(leads.of_comparison(comparison, checked), comparison)
         save(files)
     if as_json:
         print_json(with_goals(comparison.result(), checked))

@@ -29,7 +29,7 @@ def simulation_csv(simulation: Simulation) -> str:
         [*_submission(record.submission), *_outcome(simulation, Outcome.of(simulation, record))]
         for record in simulation.records()
     )
-    return _table([*_SUBMISSION, *_outcome_headers(simulation)], rows)
+    return csv_table([*_SUBMISSION, *_outcome_headers(simulation)], rows)
 
 
 def comparison_csv(comparison: Comparison) -> str:
@@ -44,7 +44,7 @@ def comparison_csv(comparison: Comparison) -> str:
         ]
         for change in comparison.changes
     )
-    return _table([*_SUBMISSION, "verdict", *sides], rows)
+    return csv_table([*_SUBMISSION, "verdict", *sides], rows)
 
 
 def _submission(submission: Submission) -> list[_Cell]:
@@ -66,7 +66,7 @@ def _outcome(simulation: Simulation, outcome: Outcome) -> list[_Cell]:
     ]
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> str:
+def csv_table(headers: Sequence[str], rows: Iterable[Sequence[_Cell]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(headers)

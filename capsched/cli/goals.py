@@ -9,7 +9,7 @@ import click
 
 from capsched.cli.figures import number
 from capsched.cli.options import parsed_with
-from capsched.cli.output import Cell, Page
+from capsched.cli.output import Page
 from capsched.model.quantity import format_time
 from capsched.simulation import Simulation
 from capsched.simulation.fates import fates
@@ -88,15 +88,21 @@ def print_readings(page: Page, readings: Sequence[Reading]) -> None:
 
 
 def print_checked(page: Page, goals: Sequence[Checked], after: str = "After") -> None:
+    if goals:
+        page.table(*checked_table(goals, after))
+
+
+def checked_table(
+    goals: Sequence[Checked], after: str = "After"
+) -> tuple[list[str], list[list[str]]]:
     has_bands = any(each.band for each in goals)
 
-    def cells(each: Checked) -> Iterator[Cell]:
+    def cells(each: Checked) -> Iterator[str]:
         goal = each.after.goal
         yield from (goal.text, reading_text(each.before), reading_text(each.after))
         if has_bands:
             yield " to ".join(dict.fromkeys(figure(goal.measure, end) for end in each.band or ()))
         yield _verdict(each.after)
 
-    if goals:
-        headers = ["Goal", "Before", after, *["With shifts"] * has_bands, ""]
-        page.table(headers, (list(cells(each)) for each in goals))
+    headers = ["Goal", "Before", after, *["With shifts"] * has_bands, ""]
+    return headers, [list(cells(each)) for each in goals]

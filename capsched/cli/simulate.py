@@ -11,12 +11,14 @@ from capsched.cli.goals import exit_unless, goal_option, print_readings, read_go
 from capsched.cli.options import FILE, json_option, queues_argument, set_option
 from capsched.cli.output import Page, print_json, reporting_bad_input
 from capsched.cli.replay import Replay, workload_options
-from capsched.cli.report import Report, Run
+from capsched.cli.report import Report, Run, leads
 from capsched.cli.saving import check_outputs, csv_option, report_option, save
 from capsched.cli.summary import print_summary
+from capsched.cli.usage import by_option, metered, usage_option
 from capsched.simulation import result
 from capsched.simulation.goals import Goal, located
 from capsched.simulation.observer import Observer
+from capsched.simulation.usage import Period
 
 
 @click.command(short_help="Run a workload on a queue file.")
@@ -27,6 +29,8 @@ from capsched.simulation.observer import Observer
 @goal_option
 @report_option
 @csv_option
+@usage_option
+@by_option
 @json_option
 def simulate(
     *,
@@ -37,6 +41,8 @@ def simulate(
     goals: list[Goal],
     report: Path | None,
     csv: Path | None,
+    usage: Path | None,
+    by: Period,
     as_json: bool,
 ) -> None:
     """Run WORKLOAD on QUEUES, and show who waited, who used what, and what is stuck.
@@ -46,17 +52,18 @@ def simulate(
     a ResourceManager's list of applications; - is standard input.
     """
     with reporting_bad_input(as_json):
-        check_outputs([report, csv], inputs=[queues, workload, replay.nodes])
+        check_outputs([report, csv, usage], inputs=[queues, workload, replay.nodes])
         (config,), work = replay.load(workload, (queues, overrides))
         goals = located(goals, [config], work)
         simulation = replay.simulation(config, work)
         page = Report(workload, Run(Observer(simulation), queues, overrides)) if report else None
+        usage_file = metered(simulation, usage, by)
         replay.run(simulation)
+        readings = read_goals(goals, simulation)
         files = {csv: simulation_csv(simulation)} if csv else {}
         if report and page:
-            files[report] = page.render()
-        save(files)
-    readings = read_goals(goals, simulation)
+            files[report] = page.render(leads.of_simulation(readings))
+        save(files | usage_file())
     if as_json:
         print_json(with_goals(result(simulation), readings))
     else:

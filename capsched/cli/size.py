@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import click
 
 from capsched.cli.answers import exit_with, print_answer
@@ -11,6 +13,8 @@ from capsched.cli.output import print_problems, reporting_bad_input
 from capsched.cli.parallel import Parallel, parallel_options, runs_option, time_option
 from capsched.cli.progress import Progress
 from capsched.cli.replay import Replay, workload_options
+from capsched.cli.report import SearchReport
+from capsched.cli.saving import check_outputs, report_option
 from capsched.config.files import refusal
 from capsched.model.errors import Source
 from capsched.simulation import Simulation
@@ -29,6 +33,7 @@ from capsched.simulation.tuning.budget import Effort
 @runs_option
 @time_option
 @parallel_options
+@report_option
 @json_option
 def size(
     *,
@@ -40,6 +45,7 @@ def size(
     runs: int | None,
     seconds: float | None,
     parallel: Parallel,
+    report: Path | None,
     as_json: bool,
 ) -> None:
     """Find the fewest nodes, of the kinds that WORKLOAD has, on which it meets every goal.
@@ -50,6 +56,7 @@ def size(
       capsched size queues.xml jobs.csv --nodes nodes.csv --goal 'all:p95-wait<=10m'
     """
     with reporting_bad_input(as_json):
+        check_outputs([report], inputs=[queues, workload, replay.nodes])
         (config,), work = replay.load(workload, (queues, overrides))
         if not work.nodes:
             message = "there is no node at the start, so no kind of node to count"
@@ -58,8 +65,13 @@ def size(
         heartbeat = replay.heartbeat_for(config, work, by_default=True)
         warnings = all_warnings(Simulation(config, work, heartbeat=heartbeat))
         print_problems("warning", warnings)
+        page = SearchReport(report, queues, overrides, config, workload, work, heartbeat)
         with parallel.workers(work) as workers, Progress() as progress:
             effort = Effort(runs, seconds, parallel.seed, progress.of_runs)
             answer = sizing.size(config, goals, workers, heartbeat, effort)
-    print_answer(answer, heartbeat, warnings, as_json)
+    try:
+        print_answer(answer, heartbeat, warnings, as_json)
+    finally:  # a closed pipe must not cost the report
+        with reporting_bad_input(as_json=False):  # the answer is already on standard output
+            page.of_sizing(answer)
     exit_with(answer)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import click
 
@@ -14,6 +15,8 @@ from capsched.cli.output import print_problems, reporting_bad_input
 from capsched.cli.parallel import Parallel, parallel_options, runs_option, time_option
 from capsched.cli.progress import Progress
 from capsched.cli.replay import Replay, workload_options
+from capsched.cli.report import SearchReport
+from capsched.cli.saving import report_option
 from capsched.simulation import Simulation
 from capsched.simulation.goals import Goal, located
 from capsched.simulation.results import all_warnings
@@ -44,6 +47,7 @@ def _parse_varies(texts: Iterable[str]) -> list[Vary]:
 @runs_option
 @time_option
 @parallel_options
+@report_option
 @json_option
 def tune(
     *,
@@ -57,6 +61,7 @@ def tune(
     runs: int | None,
     seconds: float | None,
     parallel: Parallel,
+    report: Path | None,
     as_json: bool,
 ) -> None:
     """Find the smallest change of QUEUES under which WORKLOAD meets every goal, and who pays.
@@ -69,19 +74,23 @@ def tune(
     """
     with reporting_bad_input(as_json):
         (config,), work = replay.load(workload, (queues, overrides))
-        outputs.check(queues, inputs=[workload, replay.nodes])
+        outputs.check(queues, inputs=[workload, replay.nodes], others=[report])
         goals = located(goals, [config], work)
         space = Space(queues, overrides, work.nodes, vary)
         heartbeat = replay.heartbeat_for(config, work, by_default=True)
         warnings = all_warnings(Simulation(config, work, heartbeat=heartbeat))
         print_problems("warning", warnings)
+        page = SearchReport(report, queues, overrides, config, workload, work, heartbeat)
         with parallel.workers(work) as workers, Progress() as progress:
             effort = Effort(runs, seconds, parallel.seed, progress.of_runs)
             tuning = tuner.tune(space, goals, workers, heartbeat, effort)
-    print_answer(tuning, heartbeat, warnings, as_json)
-    if tuning.met and outputs:
+    try:
+        print_answer(tuning, heartbeat, warnings, as_json)
+    finally:  # a closed pipe must not cost the files
         with reporting_bad_input(as_json=False):  # the answer is already on standard output
-            outputs.write(queues, overrides | tuning.overrides)
-    elif outputs:
-        click.echo("note: nothing was written, since a goal is not met", err=True)
+            if tuning.met and outputs:
+                outputs.write(queues, overrides | tuning.overrides)
+            elif outputs:
+                click.echo("note: no queue file was written, since a goal is not met", err=True)
+            page.of_tuning(tuning)
     exit_with(tuning)

@@ -4,6 +4,8 @@ from capsched.simulation.loop import Simulation
 from capsched.simulation.readers import Cluster, load_nodes, load_workload
 from capsched.simulation.readers.columns import Column
 from capsched.simulation.results import result
+from capsched.simulation.series import TimeSeries
+from capsched.simulation.usage import Usage
 from capsched.simulation.workload import Node, Submission, TaskGroup, Workload
 
 __all__ = [
@@ -13,6 +15,8 @@ __all__ = [
     "Simulation",
     "Submission",
     "TaskGroup",
+    "TimeSeries",
+    "Usage",
     "Workload",
     "load_nodes",
     "load_workload",

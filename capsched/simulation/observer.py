@@ -8,7 +8,7 @@ turns at being asked again, within an allowance that grows with the number of in
 from __future__ import annotations
 
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from typing import Final, NamedTuple
@@ -52,7 +52,9 @@ class Observer:
     def __init__(self, simulation: Simulation) -> None:
         self.simulation = simulation
         self.accounts: dict[tuple[str, str], Account] = {}
+        self.last_changed: set[Account] = set()  # at the present instant
         self.limits_version = 0  # rises when capacities may have changed
+        self.on_wait: list[Callable[[Application, str | None], None]] = []  # its new reason
         self._scheduler = simulation.scheduler
         self._events: list[Event] = []
         self._holders: dict[Container, Account] = {}
@@ -105,7 +107,7 @@ class Observer:
                 self._ask(application, now)
         for account in self._changed:
             account.below_capacity.set(account.has_waiters and self._is_below(account), now)
-        self._changed.clear()
+        self.last_changed, self._changed = self._changed, set()
 
     def _note(self, event: Event, now: float) -> Application | None:
         if event.kind in ("queue-added", "queue-removed"):
@@ -146,6 +148,8 @@ class Observer:
                 self._count(before, application.user, -1, now)
             if wait:
                 self._count(wait, application.user, +1, now)
+            for callback in self.on_wait:
+                callback(application, reason)
 
     def _count(self, wait: _Wait, user: str, change: int, now: float) -> None:
         account, reason = wait

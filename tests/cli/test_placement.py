@@ -1,7 +1,6 @@
 """Nodes from tables and kubectl, selectors, and what is stranded, on the command line."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -58,12 +57,11 @@ def test_simulate_shows_when_resources_were_stranded(capsched, write):
 
 def test_compare_shows_that_packing_strands_less(capsched, write):
     arguments = "compare", *dented(write), "--set", "placement=pack"
-    lines = capsched(*arguments, "--report", "report.html").stdout.splitlines()
+    lines = capsched(*arguments).stdout.splitlines()
     assert [line.split()[:6] for line in lines if line.startswith("gpu")] == [
         ["gpu,", "old", "4", "gpu", "8", "gpu"],
         ["gpu,", "new", "0", "gpu", "0", "gpu"],
     ]
-    assert '4 gpu →</span> <span class="now better">0 gpu' in Path("report.html").read_text("utf-8")
 
     stranded = json.loads(capsched(*arguments, "--json").stdout)["stranded"]
     assert (stranded["old"]["mean"]["gpu"], stranded["new"]["mean"]["gpu"]) == (4, 0)

@@ -1,74 +1,104 @@
-"""What the page says. `test_report_in_browser.py` tests how it is drawn."""
+"""What the page opens with, and the data in it. `test_report_in_browser.py` tests all the rest."""
 
+import base64
 import json
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
 from lxml import html
 
-RECLAIM = "--set", "preemption.policy=reclaim"
+from tests.cli.pages import RECLAIM, contest, five_weeks
 
 
-def page_of(capsched, *arguments):
+def page_of(capsched, *arguments, status=0):
+    if arguments[0] == "compare" and "--repeats" not in arguments:
+        arguments += "--repeats", "0"
     done = capsched(*arguments, "--report", "report.html")
-    assert done.exit_code == 0, done.output
+    assert done.exit_code == status, done.output
     return html.fromstring(Path("report.html").read_bytes())
 
 
-def rows(page, name):
-    return [
-        [" ".join(cell.text_content().split()) for cell in row]
-        for row in page.xpath(f"//*[@id='{name}']//tbody/tr")
+def words(element):
+    return " ".join(element.text_content().split())
+
+
+def answer(page):
+    return words(page.get_element_by_id("answer"))
+
+
+def data(page):
+    return json.loads(zlib.decompress(base64.b64decode(page.get_element_by_id("data").text)))
+
+
+def test_the_answer_names_the_worst_week_and_whose_it_was(capsched, write):
+    page = page_of(capsched, "simulate", *five_weeks(write), *RECLAIM)
+
+    assert "The longest was 1d1h: application sweep39, of user cy in root.dev." in answer(page)
+    assert "The worst week began on Mon 18 Mar 2024." in answer(page)
+    assert answer(page).endswith("100% of that was by user cy in root.dev.")
+    assert all(page.get_element_by_id(link[1:]) is not None for link in page.xpath("//nav/a/@href"))
+
+
+def test_without_dates_a_period_is_a_time_of_the_run(capsched):
+    page = page_of(capsched, "simulate", "queues.yaml", "work.yaml", "--until", "3h")
+    assert "The worst hour began at 0s. It had 33% of all waiting" in answer(page)
+    assert "For 100% of all waiting, the user had their share of the queue" in answer(page)
+
+
+def lead(page, title):
+    (table,) = page.xpath(f"//header/h2[.='{title}']/following-sibling::table[1]")
+    return [[words(cell) for cell in row] for row in table.xpath("tbody/tr")]
+
+
+def test_a_comparison_leads_with_what_exceeds_the_noise(capsched, write):
+    page = page_of(capsched, "compare", *contest(write), "--repeats", "3", "--jobs", "1")
+
+    assert answer(page).startswith("Beyond the noise: better for root.b; worse for root.a")
+    assert lead(page, "Beyond the noise")[0][-1] == "loses"
+    assert ["preemption", "none", "reclaim"] in lead(page, "What differs")
+
+
+def test_a_missed_goal_comes_first(capsched, write):
+    old, _, work, *_ = contest(write)
+    page = page_of(capsched, "simulate", old, work, "--goal", "all:longest-wait<=1m", status=3)
+    assert answer(page).startswith("Not met: all:longest-wait<=1m.")
+
+
+def test_tune_shows_its_change_and_both_runs(capsched, write):
+    old, _, work, *_ = contest(write)
+    search = "--goal", "root.b:longest-wait<=1m", "--vary", "root.a.maximum-capacity", "--jobs", "1"
+    page = page_of(capsched, "tune", old, work, *search)
+
+    assert answer(page).startswith("Changing 1 setting meets the goal.")
+    assert lead(page, "The change")[0][0] == "root.a.maximum-capacity"
+    assert [run["jobs"]["wait"] for run in data(page)["runs"]] == [[0, 3_000_000], [0, 0]]
+
+
+def test_size_shows_its_curve_or_what_binds(capsched, write):
+    old, _, work, *_ = contest(write)
+    page = page_of(capsched, "size", old, work, "--goal", "all:longest-wait<=1m", "--jobs", "1")
+    assert [(row[0][0], row[-2]) for row in lead(page, "Wait against nodes")][:2] == [
+        *(("1", "not met"), ("2", "met"))
     ]
+    hopeless = "--goal", "all:longest-turnaround<=1m", "--jobs", "1"
+    assert lead(page_of(capsched, "size", old, work, *hopeless, status=3), "What binds")
 
 
-def charts(page):
-    return json.loads(page.get_element_by_id("charts").text)
+def test_a_comparison_knows_who_was_evicted_for_whom(capsched, write):
+    found = data(page_of(capsched, "compare", *contest(write)))
+    old, new = (run["evictions"] for run in found["runs"])
 
-
-def test_the_page_has_the_tree_the_waits_and_their_reasons(capsched):
-    page = page_of(capsched, "simulate", "queues.yaml", "work.yaml")
-
-    assert [row[:4] for row in rows(page, "tree")] == [
-        ["root", "100 GiB", "100 GiB", "52 GiB"],
-        ["prod", "50 GiB", "80 GiB", "1 GiB"],
-        ["etl", "25 GiB", "80 GiB", "1 GiB"],
-        ["web", "25 GiB", "80 GiB", "0 GiB"],
-        ["dev", "50 GiB", "100 GiB", "51 GiB"],
-    ]
-    assert [row[:3] for row in rows(page, "reasons")] == [["user-limit", "1m", "100.0%"]]
-    assert [row[0] for row in rows(page, "users")] == ["ann", "bob", "default"]
-    (dev,) = charts(page)["runs"][0]["use"][-1]
-    assert (set(dev["used"]), dev["capacity"], dev["maximum"]) == ({51}, {"0": 50}, {"0": 100})
-
-
-def test_a_comparison_shows_who_was_evicted_for_whom(capsched, write):
-    write(
-        "contest.yaml",
-        """
-        nodes: [{resources: {memory: 4Gi, vcores: 4}}]
-        applications:
-          - {name: hog, queue: dev, tasks: [{count: 4, resources: {memory: 1Gi}, duration: 1h}]}
-          - {name: owner, queue: etl, submit: 1m, tasks: [{resources: {memory: 1Gi}, duration: 1m}]}
-        """,
-    )
-    write("open.yaml", "queues: {dev: {capacity: 50, user-limit-factor: 2}, etl: {capacity: 50}}")
-    page = page_of(capsched, "compare", "open.yaml", "open.yaml", "contest.yaml", *RECLAIM)
-
-    assert [row[:3] for row in rows(page, "evictions")] == [["root.dev", "root.etl", "1"]]
-    assert [sum(run["evictions"]) for run in charts(page)["runs"]] == [0, 1]
-    assert (rows(page, "gains")[0][0], rows(page, "loses")[0][0]) == ("owner", "hog")
+    assert (old["count"], sum(new["count"])) == ([], 2)
+    assert {found["jobs"]["name"][row] for row in new["job"]} == {"ann"}
+    assert {found["texts"][index] for index in new["claimant"]} == {"bob"}
 
 
 def test_queues_of_only_one_side_have_their_place_in_the_tree(capsched, write):
     write("new.yaml", "queues: {prod: {capacity: 100, queues: {dev: {capacity: 100}}}}")
     page = page_of(capsched, "compare", "queues.yaml", "new.yaml", "work.yaml")
-
-    assert [row[:2] for row in rows(page, "tree")][-2:] == [
-        ["dev", "- → 100 GiB"],
-        ["dev", "50 GiB → -"],
-    ]
+    assert [path for path, _ in data(page)["places"]][-2:] == ["root.prod.dev", "root.dev"]
 
 
 def test_each_partition_has_its_own_tree(capsched, write):
@@ -87,7 +117,7 @@ def test_each_partition_has_its_own_tree(capsched, write):
     ]
     page = page_of(capsched, "simulate", "queues.yaml", "labelled.yaml", *shares)
 
-    assert ["Partition gpu"] in rows(page, "tree")
+    assert data(page)["places"][-2:] == [["root", "gpu"], ["root.dev", "gpu"]]
     assert page.xpath("//*[@id='use']//figcaption/b/text()") == ["root in gpu", "root.dev in gpu"]
 
 
@@ -102,7 +132,7 @@ def test_a_run_in_which_nothing_happens_has_a_page_too(capsched, write, workload
     page_of(capsched, "compare", "queues.yaml", "queues.yaml", "idle.yaml", "--until", until)
 
 
-def test_many_queues_and_users_make_a_bounded_page(capsched, write):
+def test_many_queues_make_a_bounded_page(capsched, write):
     write("auto.yaml", "{auto-queue-creation-v2.enabled: true, queues: {a: {capacity: 1w}}}")
     task = {"resources": {"memory": "1Gi"}, "duration": "1h"}
     applications = [
@@ -112,7 +142,7 @@ def test_many_queues_and_users_make_a_bounded_page(capsched, write):
     write("many.json", json.dumps({"applications": applications}))
     page = page_of(capsched, "simulate", "auto.yaml", "many.json", "--nodes", "work.yaml")
 
-    assert (len(rows(page, "tree")), len(rows(page, "users"))) == (200, 40)
+    assert (len(data(page)["places"]), len(page.xpath("//*[@id='use']//figure"))) == (200, 48)
     assert Path("report.html").stat().st_size < 500_000
 
 

@@ -91,7 +91,7 @@ def test_watching_changes_no_decision_and_agrees_with_the_ledger():
     unwatched.run()
 
     assert result(watching.simulation) == result(unwatched)
-    means = trends.means(account.used["memory"] for account in watching.accounts.values())
+    means = trends.means([trends.used["root", ""]["memory"]])
     times = trends.times
     charted = sum(mean * (times[at + 1] - times[at]) for at, mean in enumerate(means))
     assert charted == pytest.approx(result(unwatched)["statistics"]["total"]["use"]["memory"])
@@ -121,9 +121,9 @@ def test_reasons_are_near_what_asking_everyone_at_every_instant_gives(
 
 @pytest.mark.parametrize("seconds", [0.05, 59, 3600, 10**9])
 def test_any_run_has_few_intervals_that_reach_its_end(seconds):
-    watching, trends = observe(nodes(2), job("etl", tasks(1, seconds)))
+    _, trends = observe(nodes(2), job("etl", tasks(1, seconds)))
 
     assert len(trends.times) <= MAX_INTERVALS + 1
     assert (trends.times[0], trends.times[-1]) == (0, seconds)
-    means = trends.means([watching.accounts["root.a", ""].used["memory"]])
+    means = trends.means([trends.used["root.a", ""]["memory"]])
     assert means == pytest.approx([1024] * len(trends.limits()))

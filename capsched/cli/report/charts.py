@@ -1,80 +1,55 @@
-"""The series that `draw.js` draws. Each has one value for each interval of the run."""
+"""The page's series, with one value for each interval of the run, in the units that it shows."""
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Final
 
 from capsched.cli.measures import unit_of
-from capsched.cli.report.runs import Place, Run, levels_of, per_unit
+from capsched.cli.report.runs import Run
+from capsched.model.resource import from_units
 from capsched.simulation.results import Document, rounded
-from capsched.simulation.trends import MAX_INTERVALS
+from capsched.simulation.trends import MAX_INTERVALS, Place
 
-MAX_VALUES: Final = 40_000  # in all the charts of use; more charts have wider intervals
+MAX_VALUES: Final = 100_000  # in all the series of use; with more series, intervals are wider
 MIN_INTERVALS: Final = 100
 
 
-def chart_data(
-    runs: Sequence[Run],
-    places: Sequence[Place],
-    resources: Sequence[str],
-    reasons: Iterable[str],
-    stranded: Sequence[str],
-) -> Document:
+def align(runs: Sequence[Run], series: int) -> Run:
+    """Give all runs the same intervals. Returns the longest."""
     longest = max(runs, key=lambda run: run.simulation.now)
-    series = max(1, len(runs) * len(places) * len(resources))
-    intervals = min(MAX_INTERVALS, max(MIN_INTERVALS, MAX_VALUES // series))
+    intervals = min(MAX_INTERVALS, max(MIN_INTERVALS, MAX_VALUES // max(1, len(runs) * series)))
     for run in runs:
         run.trends.widen(longest.simulation.now, intervals)
-    return {
-        "times": list(map(rounded, longest.trends.times)),
-        "units": [unit_of(resource)[0] for resource in resources],
-        "runs": [
-            {
-                "use": _use(run, places, resources),
-                "waiting": {reason: _waiting(run, reason) for reason in reasons},
-                "stranded": [_stranded(run, name) for name in stranded],
-                "evictions": _evictions(run),
-            }
-            for run in runs
-        ],
-    }
+    return longest
 
 
-def _use(run: Run, places: Sequence[Place], resources: Sequence[str]) -> list[list[Document]]:
-    accounts, history = run.accounts_below(), run.trends.limits()
+def series_of(run: Run, places: Mapping[Place, Sequence[str]], stranded: Sequence[str]) -> Document:
+    """`places` has the resources to give for each queue."""
+    trends, history = run.trends, run.trends.limits()
 
-    def chart(place: Place, resource: str) -> Document:
-        size = unit_of(resource)[1]
-        used = run.trends.means(levels_of(accounts.get(place, []), resource))
+    def use(place: Place, resource: str) -> Document:
+        level, size = trends.used[place][resource], unit_of(resource)[1]
         limits = [by_queue.get(place) for by_queue in history]
-        scale = per_unit(resource) / size
+        scale = from_units({resource: 1})[resource] / size  # levels count millicores
         return {
-            "used": [_short(mean * scale) for mean in used],
+            "mean": [short(mean * scale) for mean in trends.means([level])],
+            "peak": [rounded(peak * scale) for peak in trends.peaks(level)],
             "capacity": _steps(each and each.capacity[resource] / size for each in limits),
             "maximum": _steps(each and each.maximum[resource] / size for each in limits),
         }
 
-    return [[chart(place, resource) for resource in resources] for place in places]
+    def idle(resource: str) -> Document:
+        meter, size = run.simulation.fragmentation, unit_of(resource)[1]
+        means = meter.means(resource, trends.times)
+        return {"mean": [short(x / size) for x in means], "peak": meter.peak(resource) / size}
 
-
-def _waiting(run: Run, reason: str) -> list[float | None]:
-    accounts = run.observer.accounts.values()
-    levels = [account.waiting[reason] for account in accounts if reason in account.waiting]
-    return list(map(_short, run.trends.means(levels)))
-
-
-def _stranded(run: Run, resource: str) -> list[float | None]:
-    means = run.simulation.fragmentation.means(resource, run.trends.times)
-    return [_short(mean / unit_of(resource)[1]) for mean in means]
-
-
-def _evictions(run: Run) -> list[int]:
-    starts = run.trends.times[:-1]
-    firsts = [bisect_left(run.evictions.times, start) for start in starts]
-    ends = [*firsts[1:], len(run.evictions.times)]
-    return [end - first for first, end in zip(firsts, ends, strict=False)]
+    below = trends.means(account.below_capacity for account in run.observer.accounts.values())
+    return {
+        "use": [[use(place, resource) for resource in names] for place, names in places.items()],
+        "stranded": list(map(idle, stranded)),
+        "belowCapacity": list(map(short, below)),
+    }
 
 
 def _steps(values: Iterable[float | None]) -> Mapping[int, float | None]:
@@ -83,9 +58,9 @@ def _steps(values: Iterable[float | None]) -> Mapping[int, float | None]:
     last = None
     for index, value in enumerate(values):
         if value != last:
-            steps[index], last = value and _short(value), value
+            steps[index], last = value and short(value), value
     return steps
 
 
-def _short(value: float) -> float | None:
+def short(value: float) -> float | None:
     return rounded(float(f"{value:.4g}"))

@@ -1,116 +1,122 @@
-// Draws a uPlot chart into each <figure data-chart>. The data holds no names, only figures.
-"use strict";
+// Draws a uPlot chart of the period into each <figure data-chart>.
 
-const { times, units, runs } = JSON.parse(document.getElementById("charts").textContent);
-const SPANS = [[86400, "d"], [3600, "h"], [60, "m"], [1, "s"]];
 const TIME_TICKS = [
   ...[0.1, 0.5, 1, 2, 5, 10, 15, 30],
   ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * 60),
   ...[1, 2, 3, 6, 12].map((hours) => hours * 3600),
-  ...[1, 2, 5, 10, 20, 30, 60, 100, 200, 500, 1e3, 1e4, 1e5].map((days) => days * 86400),
+  ...[1, 2, 7, 14, 28, 56, 112, 364, 3640, 36400, 364000].map((days) => days * DAY),
 ];
-const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: value < 1000 ? 3 : 4 });
+const BAR_PIXELS = 4; // so that one burst in a year can be seen
 const tick = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const highest = (...series) => Math.max(0, ...series.flat());
 
 let plots = [];
-let zoom = { min: 0, max: times.at(-1) };
-
-// The two largest units, as in 3d4h.
-function span(seconds) {
-  if (seconds < 60) return `${figure(seconds)}s`;
-  const first = SPANS.findIndex(([size]) => seconds >= size);
-  const [[large, major], [small, minor]] = SPANS.slice(first);
-  const rest = Math.floor((seconds % large) / small);
-  return `${Math.floor(seconds / large)}${major}${rest ? rest + minor : ""}`;
-}
-
-function fromSteps(steps) {
-  let value = null;
-  return times.slice(1).map((_, index) => (value = index in steps ? steps[index] : value));
-}
 
 // The old run is a faint shape behind the new one's line.
 const fade = (side) => (side < runs.length - 1 ? "55" : "");
 const area = (values, side) =>
   fade(side)
     ? { values, width: 0, fill: colour("before") + "77" }
-    : { values, stroke: colour("used"), fill: side ? null : colour("used") + "30" };
+    : { values, stroke: colour("used"), fill: side ? null : colour("used") + "44" };
 const both = (series, read) =>
   [...new Set(series.map((values) => (read(values) == null ? "-" : figure(read(values)))))].join(" → ");
+const intervals = (period) => [...during(times.slice(0, -1), period), period.to];
 
-// Each kind of chart gives its series, the top of its scale, and its caption at rest or at a time.
+function bins({ from, to }, pixels) {
+  const number = Math.max(1, Math.floor(pixels / BAR_PIXELS));
+  return Array.from({ length: number + 1 }, (_, index) => from + ((to - from) * index) / number);
+}
+
+// Each kind of chart gives its bounds, its series, the top of its scale, and its caption at rest or at a time.
 const CHARTS = {
-  use(index) {
-    const resource = document.querySelector("[name=resource]:checked")?.value ?? 0;
-    const sides = runs.map((run) => run.use[index][resource]);
-    const [used, capacity, maximum] = [
-      sides.map((side) => side.used),
-      sides.map((side) => fromSteps(side.capacity)),
-      sides.map((side) => fromSteps(side.maximum)),
-    ];
+  use(index, period) {
+    const sides = runs.map((run) => run.use[index][view.resource]);
+    const [mean, peak] = ["mean", "peak"].map((key) => sides.map((side) => during(side[key], period)));
+    const [capacity, maximum] = ["capacity", "maximum"].map((key) => sides.map((side) => during(fromSteps(side[key]), period)));
     const limit = (name, dash) => (values, side) => ({ values, dash, stroke: colour(name) + fade(side) });
-    const needed = highest(...used, ...capacity);
+    const [needed, most] = [highest([peak, capacity].flat(2)), highest(maximum.flat())];
     return {
+      bounds: intervals(period),
       series: [
-        ...used.map(area),
+        { values: peak.at(-1), width: 0.75, stroke: colour("used") + "66" },
+        ...mean.map(area),
         ...maximum.map(limit("maximum", [2, 3])),
         ...capacity.map(limit("capacity", [6, 4])),
       ],
       // A maximum far above all else would flatten the chart; the caption still has it.
-      top: highest(...maximum) <= 4 * needed ? highest(needed, ...maximum) : needed,
+      top: most <= 4 * needed ? Math.max(needed, most) : needed,
       caption(at) {
         const read = at == null ? highest : (values) => values[at];
         const limits = `capacity ${both(capacity, read)}, maximum ${both(maximum, read)}`;
-        return `${at == null ? "peak " : ""}${both(used, read)} ${units[resource]}; ${limits}`;
+        const use = at == null ? "" : `mean ${both(mean, read)}, `;
+        return `${use}peak ${both(peak, read)} ${data.units[view.resource].unit}; ${limits}`;
       },
     };
   },
 
-  waiting(index) {
-    const stack = (run) => {
-      let sums = [];
-      return Object.entries(run.waiting).map(([reason, values]) => {
-        sums = values.map((value, at) => value + (sums[at] ?? 0));
-        return { values: sums, width: 0, fill: colour(reason) };
+  waiting(index, period, pixels) {
+    const bounds = bins(period, pixels);
+    const means = runs.map((run) => {
+      const layers = REASONS.map(() => bounds.slice(1).fill(0));
+      spread(run, bounds, (at, row, seconds) => {
+        layers[reasonIndex.get(run.spells.reason[row])][at] += seconds / (bounds[1] - bounds[0]);
       });
-    };
-    const layers = stack(runs[index]).reverse(); // the tallest is painted first
-    const parts = (at) =>
-      Object.entries(runs[index].waiting)
-        .filter(([, values]) => values[at])
-        .map(([reason, values]) => `${figure(values[at])} ${reason}`);
+      return layers;
+    });
+    const stacked = (layers, upTo) => bounds.slice(1).map((_, at) => sum(layers.slice(0, upTo).map((values) => values[at])));
+    const parts = (at) => REASONS.flatMap((code, n) => (means[index][n][at] ? `${figure(means[index][n][at])} ${code}` : []));
+    const peak = `peak ${count(mostWaiting(runs[index], period))}; the chart shows means`;
     return {
-      series: layers,
-      top: highest(...runs.map((run) => stack(run).at(-1).values)),
-      caption: (at) =>
-        at == null ? `peak ${figure(highest(layers[0].values))}` : parts(at).join(", ") || "none",
+      bounds,
+      // The tallest is painted first.
+      series: REASONS.map((code, n) => ({ values: stacked(means[index], n + 1), width: 0, fill: colour(code) })).reverse(),
+      top: highest(means.flatMap((layers) => stacked(layers))),
+      caption: (at) => (at == null ? peak : parts(at).join(", ") || "none"),
     };
   },
 
-  stranded(index) {
-    const sides = runs.map((run) => run.stranded[index]);
+  stranded(index, period) {
+    const sides = runs.map((run) => during(run.stranded[index].mean, period));
     return {
+      bounds: intervals(period),
       series: sides.map(area),
-      top: highest(...sides),
-      caption: (at) => (at == null ? "" : both(sides, (values) => values[at])),
+      top: highest(sides.flat()),
+      caption: (at) => `${at == null ? "means, in" : both(sides, (values) => values[at])} ${data.stranded[index].unit}`,
     };
   },
 
-  evictions(index) {
-    const values = runs[index].evictions;
+  evictions(index, period, pixels) {
+    const bounds = bins(period, pixels);
+    const counts = period.sides.map(({ evictions, evicted }) => {
+      const values = bounds.slice(1).fill(0);
+      for (const row of evicted) values[indexAt(bounds, evictions.time[row])] += evictions.count[row];
+      return values;
+    });
+    const top = highest(counts.flat());
     return {
-      series: [{ values, width: 0, fill: colour("evicted") }],
-      top: highest(...runs.map((run) => run.evictions)),
-      caption: (at) =>
-        at == null ? `${values.reduce((a, b) => a + b, 0).toLocaleString("en")} in all` : `${values[at] ?? 0}`,
+      bounds,
+      // One eviction shows beside a thousand.
+      series: [{ values: counts[index].map((n) => n && Math.max(n, top / 30)), width: 0, fill: colour("evicted") }],
+      top,
+      caption: (at) => (at == null ? `${count(sum(counts[index]))} in all` : count(counts[index][at])),
     };
   },
 };
 
-function draw(element, width) {
-  const { series, top, caption } = CHARTS[element.dataset.chart](element.dataset.index);
+function timeAxis({ from, to }, pixels) {
+  const step = TIME_TICKS.find((size) => ((to - from) / size) * 70 <= pixels) ?? to - from;
+  const isOnTheGrid = (time) => Math.abs(Math.round((time + data.offset) / step) * step - data.offset - time) < 0.05;
+  const label = (time) => {
+    if (data.epoch == null) return moment(time);
+    const { clock, day } = calendar(time);
+    return step >= 364 * DAY ? moment(time, DAY).slice(-4) : clock == "00:00" ? day : clock;
+  };
+  const ticks = divided({ from, to }, step).map((part) => part.from).filter(isOnTheGrid);
+  return { size: 24, splits: () => ticks, values: () => ticks.map(label) };
+}
+
+function draw(element, period, width) {
+  const { bounds, series, top, caption } = CHARTS[element.dataset.chart](element.dataset.index, period, width - 64);
   const output = element.querySelector("output");
   const rule = { stroke: colour("rule"), width: 1 };
   const axis = { stroke: colour("faint"), font: "11px system-ui, sans-serif", grid: rule, ticks: { show: false } };
@@ -122,13 +128,13 @@ function draw(element, width) {
     cursor: {
       y: false,
       points: { show: false },
-      sync: { key: "time" },
-      // The interval under the cursor, rather than the nearest bound.
-      dataIdx: (plot, _series, nearest, time) => Math.max(0, nearest - (times[nearest] > time)),
+      drag: { setScale: false, dist: 5 },
+      bind: { dblclick: () => () => go({ from: 0, to: END }) },
+      sync: { key: "time", filters: { pub: (kind) => kind == "mousemove" || kind == "mouseleave" } },
     },
-    scales: { x: { time: false, ...zoom }, y: { range: [0, (top || 1) * 1.05] } },
+    scales: { x: { time: false, range: [period.from, period.to] }, y: { range: [0, (top || 1) * 1.05] } },
     axes: [
-      { ...axis, size: 24, space: 60, incrs: TIME_TICKS, values: (_, ticks) => ticks.map(span) },
+      { ...axis, ...timeAxis(period, width - 64) },
       { ...axis, size: 42, space: 28, values: (_, ticks) => ticks.map(tick) },
     ],
     series: [
@@ -141,31 +147,29 @@ function draw(element, width) {
       })),
     ],
     hooks: {
-      setScale: [(plot) => (zoom = { min: plot.scales.x.min, max: plot.scales.x.max })],
+      setSelect: [
+        (plot) => {
+          const [from, to] = [0, plot.select.width].map((x) => plot.posToVal(plot.select.left + x, "x"));
+          if (to > from) go({ from: times[indexAt(times, from)], to: times[indexAt(times, to) + 1] });
+        },
+      ],
       setCursor: [
-        ({ cursor }) => {
-          const at = cursor.idx == null ? null : Math.min(cursor.idxs[1], times.length - 2);
-          output.textContent = at == null ? caption(null) : `${span(times[at])}: ${caption(at)}`;
+        (plot) => {
+          const at = plot.cursor.left >= 0 ? indexAt(bounds, plot.posToVal(plot.cursor.left, "x")) : null;
+          output.textContent = at == null ? caption(null) : `${moment(bounds[at])}: ${caption(at)}`;
         },
       ],
     },
   };
   output.textContent = caption(null);
   // A step needs a point at each end, so the last value is given twice.
-  const columns = series.map(({ values }) => times.map((_, at) => values[Math.min(at, times.length - 2)]));
-  return new uPlot(options, [times, ...columns], element);
+  const columns = series.map(({ values }) => bounds.map((_, at) => values[Math.min(at, bounds.length - 2)]));
+  return new uPlot(options, [bounds, ...columns], element);
 }
 
-function drawAll() {
-  const scrolled = scrollY; // the page is shorter for a moment
-  plots.forEach((plot) => plot.destroy());
+function drawAll(period) {
   const elements = [...document.querySelectorAll("[data-chart]")];
   const widths = elements.map((element) => element.clientWidth);
-  plots = elements.map((element, index) => draw(element, widths[index]));
-  scrollTo(scrollX, scrolled);
+  plots.forEach((plot) => plot.destroy());
+  plots = elements.map((element, index) => draw(element, period, widths[index]));
 }
-
-drawAll();
-addEventListener("resize", drawAll);
-document.addEventListener("change", drawAll);
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);

@@ -1,4 +1,4 @@
-"""The queue tree, with each queue's mean use of one resource beside its limits at the end."""
+"""Which queues the page lists and charts, in the order of the tree."""
 
 from __future__ import annotations
 
@@ -7,53 +7,51 @@ from typing import Final
 
 from attrs import frozen
 
-from capsched.cli.report.runs import Place, Run, levels_of, per_unit
+from capsched.cli.report.runs import Run
+from capsched.simulation.trends import Place
 
 MAX_BRANCHES: Final = 200
 
 
 @frozen
-class Load:
-    capacity: float
-    maximum: float
-    mean: float
-
-
-@frozen
 class Branch:
     place: Place
-    loads: Sequence[Load | None]  # in each run; None where there is no such queue
+    used: float  # over the run in which that is most
     is_active: bool  # whether anything ran or waited in it
-
-    @property
-    def name(self) -> str:
-        return self.place[0].rpartition(".")[2]
-
-    @property
-    def depth(self) -> int:
-        return self.place[0].count(".")
 
     @property
     def weight(self) -> tuple[bool, float, int]:
         """A parent's is above its children's, so the heaviest branches always form a tree."""
-        return self.is_active, max(load.mean for load in self.loads if load), -self.depth
+        return self.is_active, self.used, -self.place[0].count(".")
 
 
 def branches(runs: Sequence[Run], resource: str) -> list[Branch]:
     """Of every run, by partition and with each queue after its parent."""
-    loads = [_loads(run, resource) for run in runs]
-    active = {place for run in runs for place in run.accounts_below()}
-    order = {place: index for index, place in enumerate(dict.fromkeys(p for x in loads for p in x))}
+    active = {
+        (path, partition)
+        for run in runs
+        for leaf, partition in run.observer.accounts
+        for path in _lineage(leaf)
+    }
+    order: dict[Place, int] = {}
+    for run in runs:
+        # Queues that are created on demand come and go.
+        for by_queue in {
+            id(x): x for x in [run.trends.present_limits(), *run.trends.limits()]
+        }.values():
+            for place, limits in by_queue.items():
+                if limits.maximum or not place[1]:  # not where it has no part of a partition
+                    order.setdefault(place, len(order))
+    for place in sorted(active):
+        order.setdefault(place, len(order))
 
     def position(place: Place) -> tuple[str, list[int]]:
-        names, partition = place[0].split("."), place[1]
-        lineage = [".".join(names[: depth + 1]) for depth in range(len(names))]
-        return partition, [order[path, partition] for path in lineage]
+        return place[1], [order.get((path, place[1]), 0) for path in _lineage(place[0])]
 
-    return [
-        Branch(place, [each.get(place) for each in loads], place in active)
-        for place in sorted(order, key=position)
-    ]
+    def used(place: Place) -> float:
+        return max(run.trends.used[place][resource].area(run.simulation.now) for run in runs)
+
+    return [Branch(place, used(place), place in active) for place in sorted(order, key=position)]
 
 
 def heaviest(among: Sequence[Branch], count: int) -> list[Branch]:
@@ -62,15 +60,6 @@ def heaviest(among: Sequence[Branch], count: int) -> list[Branch]:
     return [each for each in among if each.place in kept]
 
 
-def _loads(run: Run, resource: str) -> dict[Place, Load]:
-    now, accounts = run.simulation.now, run.accounts_below()
-    limits = run.trends.present_limits()
-    ever = {place: each for by_queue in run.trends.limits() for place, each in by_queue.items()}
-    loads = {}
-    for place in dict.fromkeys([*limits, *ever, *accounts]):  # automatic queues come and go
-        last = limits.get(place) or ever.get(place)
-        capacity, maximum = (each[resource] for each in last) if last else (0, 0)
-        area = sum(level.area(now) for level in levels_of(accounts.get(place, []), resource))
-        if maximum or place in accounts or not place[1]:  # not where it has no part of a partition
-            loads[place] = Load(capacity, maximum, area * per_unit(resource) / (now or 1))
-    return loads
+def _lineage(path: str) -> list[str]:
+    names = path.split(".")
+    return [".".join(names[: depth + 1]) for depth in range(len(names))]
