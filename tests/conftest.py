@@ -8,6 +8,7 @@ from textwrap import dedent
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 TESTS = Path(__file__).parent
 
@@ -23,6 +24,9 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=10_000
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+# Hypothesis also draws the constants of whichever of our modules have been imported, so the cases
+# would depend on the tests that ran before. It has no setting for that; setup.cfg pins its version.
+providers.is_local_module_file = lambda _path: False
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
