@@ -7,12 +7,14 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Final
 
+from attrs import astuple, fields_dict
+
 from capsched.simulation import Simulation
 from capsched.simulation.comparison import Comparison
 from capsched.simulation.outcomes import Outcome
 from capsched.simulation.results import rounded
 from capsched.simulation.statistics import use_of
-from capsched.simulation.workload import Submission
+from capsched.simulation.workload import Recorded, Submission
 
 _FORMULA_STARTS: Final = ("=", "+", "-", "@", "\t", "\r", "\n")
 _SUBMISSION: Final = ("name", "user", "submitted")
@@ -25,11 +27,17 @@ _Cell = str | float | None
 
 
 def simulation_csv(simulation: Simulation) -> str:
+    recorded = _recorded_headers(simulation)
     rows = (
-        [*_submission(record.submission), *_outcome(simulation, Outcome.of(simulation, record))]
+        [
+            *_submission(record.submission),
+            *_outcome(simulation, Outcome.of(simulation, record)),
+            record.task_wait(simulation.now),
+            *(astuple(record.submission.recorded or Recorded()) if recorded else ()),
+        ]
         for record in simulation.records()
     )
-    return csv_table([*_SUBMISSION, *_outcome_headers(simulation)], rows)
+    return csv_table([*_SUBMISSION, *_outcome_headers(simulation), "task_wait", *recorded], rows)
 
 
 def comparison_csv(comparison: Comparison) -> str:
@@ -41,10 +49,17 @@ def comparison_csv(comparison: Comparison) -> str:
             change.verdict,
             *_outcome(comparison.old, change.old),
             *_outcome(comparison.new, change.new),
+            change.old.record.task_wait(comparison.old.now),
+            change.new.record.task_wait(comparison.new.now),
         ]
         for change in comparison.changes
     )
-    return csv_table([*_SUBMISSION, "verdict", *sides], rows)
+    return csv_table([*_SUBMISSION, "verdict", *sides, "old_task_wait", "new_task_wait"], rows)
+
+
+def _recorded_headers(simulation: Simulation) -> list[str]:
+    has_any = any(record.submission.recorded for record in simulation.records())
+    return [f"recorded_{name}" for name in fields_dict(Recorded)] if has_any else []
 
 
 def _submission(submission: Submission) -> list[_Cell]:

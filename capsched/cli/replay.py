@@ -75,6 +75,9 @@ class Replay:
                 columns=self.columns,
                 maximum_allocation=_strictest_allocation(configs),
                 encoding=self.encoding,
+                recorded_on=None
+                if problems or not configs
+                else _as_written(*queues[0], configs[0]),
             )
         except InputError as error:
             raise InputError([*problems, *error.problems]) from None
@@ -101,6 +104,16 @@ class Replay:
         print_problems(
             "warning", [each for each in all_warnings(*simulations) if each not in known]
         )
+
+
+def _as_written(
+    file: str, overrides: Mapping[str, str], config: SchedulerConfig
+) -> SchedulerConfig:
+    """A history ran without the change that is being tried, if the file is whole without it."""
+    try:
+        return load_config(file) if overrides else config
+    except InputError:
+        return config
 
 
 def _strictest_allocation(configs: Sequence[SchedulerConfig]) -> dict[str, int]:

@@ -48,8 +48,8 @@ def simulate(
     """Run WORKLOAD on QUEUES, and show who waited, who used what, and what is stuck.
 
     QUEUES is a capacity-scheduler.xml, a Hadoop configuration folder, a queue YAML file or Volcano
-    Queue manifests. WORKLOAD is a workload YAML, an SLS or Rumen trace, or a history: SWF, CSV or
-    a ResourceManager's list of applications; - is standard input.
+    Queue manifests. WORKLOAD is a workload YAML, an SLS or Rumen trace, or a history: SWF, CSV,
+    a ResourceManager's list of applications or Spark's event logs; - is standard input.
     """
     with reporting_bad_input(as_json):
         check_outputs([report, csv, usage], inputs=[queues, workload, replay.nodes])

@@ -9,6 +9,7 @@ from typing import Final, NamedTuple, get_args
 from capsched.cli.figures import amount_lines, counted
 from capsched.cli.measures import resources_used
 from capsched.cli.output import Cell, Page
+from capsched.cli.recorded import HEADERS, median_and_p95, print_recorded
 from capsched.cli.stranded import print_stranded
 from capsched.model.quantity import format_time
 from capsched.simulation import Simulation, statistics
@@ -34,7 +35,10 @@ def print_summary(simulation: Simulation) -> None:
         evictions += f", of which {needless:,} helped nobody" if needless else ""
         page.line(f"{evictions}. Mean use that was lost: {lost}.")
     if total.waits:
-        _print_queues(page, simulation, names)
+        parties = list(_parties(simulation))
+        _print_times(page, parties, with_ams=any(x.submission.am for x in simulation.records()))
+        _print_use(page, simulation, parties, names)
+    print_recorded(page, simulation, MAX_QUEUES)
     print_stranded(page, [simulation])
     for title, examples in obstacles(simulation):
         page.heading(title)
@@ -59,6 +63,8 @@ def print_rows(page: Page, rows: Rows | None) -> None:
         page.line(f"Of {counted(rows.total, 'row')}, {rows.used:,} became applications.")
         for skipped in rows.skipped:
             page.line(f"{skipped.count:,} skipped: {skipped.reason}", indent=2)
+        for assumption in rows.assumed:
+            page.line(f"Assumed: {assumption}.", indent=2)
 
 
 def _mean(resource_seconds: Mapping[str, float], seconds: float) -> dict[str, float]:
@@ -66,45 +72,64 @@ def _mean(resource_seconds: Mapping[str, float], seconds: float) -> dict[str, fl
 
 
 def _longest_waits_first(entries: Mapping[str, Statistics]) -> list[str]:
-    waits = {name: each.waits.longest for name, each in entries.items() if each.waits}
+    waits = {name: each.task_waits.longest for name, each in entries.items() if each.task_waits}
     return sorted(waits, key=lambda name: -waits[name])
 
 
-def _print_queues(page: Page, simulation: Simulation, names: Sequence[str]) -> None:
-    def row(label: str, each: Statistics, used: Mapping[str, float]) -> list[Cell]:
-        assert each.waits is not None
-        return [
-            label,
-            f"{sum(each.states.values()):,}",
-            *map(format_time, (each.waits.median, each.waits.p95, each.waits.longest)),
-            amount_lines(_mean(each.use, simulation.now), names),
-            amount_lines(used, names),
-        ]
+class _Party(NamedTuple):
+    label: str
+    key: tuple[str, str | None] = ("", None)  # the queue and the user
+    statistics: Statistics | None = None  # None: it stands for those that are not shown
 
+
+def _parties(simulation: Simulation) -> Iterator[_Party]:
     queues = {path: each for path, each in statistics.by_queue(simulation).items() if path}
     users: dict[str | None, dict[str, Statistics]] = {}
     for (queue, user), each in statistics.by_queue_and_user(simulation).items():
         users.setdefault(queue, {})[user] = each
-    in_use = _in_use(simulation)
     paths = _longest_waits_first(queues)
-    rows = []
     for path in sorted(paths[:MAX_QUEUES]):
-        rows.append(row(path, queues[path], in_use.get((path, None), {})))
+        yield _Party(path, (path, None), queues[path])
         ranked = _longest_waits_first(users[path])
-        rows += [
-            row(f"  {user}", users[path][user], in_use.get((path, user), {}))
-            for user in sorted(ranked[:MAX_USERS])
-        ]
+        for user in sorted(ranked[:MAX_USERS]):
+            yield _Party(f"  {user}", (path, user), users[path][user])
         if len(ranked) > MAX_USERS:
-            rows.append([f"  ({len(ranked) - MAX_USERS:,} more)"])
+            yield _Party(f"  ({len(ranked) - MAX_USERS:,} more)")
     if len(paths) > MAX_QUEUES:
-        rows.append([f"({len(paths) - MAX_QUEUES:,} more)"])
-    waits: list[Cell] = [["Median", "wait"], ["95th", "pct."], "Longest"]
-    headers = ["Queue and user", "Apps", *waits, "Mean use"]
-    if in_use:
-        page.table([*headers, "In use"], rows)
-    else:
-        page.table(headers, [cells[: len(headers)] for cells in rows])
+        yield _Party(f"({len(paths) - MAX_QUEUES:,} more)")
+
+
+def _print_times(page: Page, parties: Sequence[_Party], *, with_ams: bool) -> None:
+    """Without AMs, the first container is the first task."""
+
+    def cells(each: Statistics) -> list[str]:
+        assert each.waits is not None
+        return [
+            f"{sum(each.states.values()):,}",
+            *median_and_p95(each.waits),
+            format_time(each.waits.longest),
+            *(median_and_p95(each.task_waits) if with_ams else ()),
+            *median_and_p95(each.turnarounds),
+        ]
+
+    headers = [
+        *("Queue and user", "Apps", *HEADERS["wait"], "Longest"),
+        *(HEADERS["task_wait"] if with_ams else ()),
+        *HEADERS["turnaround"],
+    ]
+    page.table(headers, ([label, *(cells(each) if each else ())] for label, _, each in parties))
+
+
+def _print_use(
+    page: Page, simulation: Simulation, parties: Sequence[_Party], names: Sequence[str]
+) -> None:
+    in_use = _in_use(simulation)
+    headers = ["Queue and user", "Mean use", "In use"][: 3 if in_use else 2]
+    rows: list[list[Cell]] = []
+    for label, key, each in parties:
+        amounts = [_mean(each.use, simulation.now), in_use.get(key, {})] if each else []
+        rows.append([label, *(amount_lines(amount, names) for amount in amounts)])
+    page.table(headers, (cells[: len(headers)] for cells in rows))
 
 
 def _in_use(simulation: Simulation) -> dict[tuple[str, str | None], Counter[str]]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Final
 
@@ -17,6 +18,8 @@ from attrs import define
 from capsched.config.files import MAX_FILE_BYTES, read_bytes, refusal
 from capsched.config.located import LocatedDict, LocatedList
 from capsched.model.errors import InputError, Problem, Source
+
+Consumer = Callable[[object, Source], None]
 
 MAX_DEPTH: Final = 100
 MAX_ALIASED_VALUES: Final = 1_000_000
@@ -49,8 +52,13 @@ def read_document(path: str | PathLike[str], max_bytes: int = MAX_FILE_BYTES) ->
     return documents[0]
 
 
-def parse_documents(content: bytes | str, file: str) -> LocatedList:
-    builder = _Builder(file)
+def parse_documents(
+    content: bytes | str, file: str, consumers: Mapping[str, Consumer] | None = None
+) -> LocatedList:
+    """A long list need not be held: the consumer for its key, at the top of the first document,
+    gets each item as it is read, and the list stays empty. One that has an anchor is kept.
+    """
+    builder = _Builder(file, consumers or {})
     if isinstance(content, bytes) and file.lower().endswith(".json"):
         content = _JSON_ESCAPE.sub(_whole_character, content)
     try:
@@ -84,108 +92,124 @@ def _syntax_problem(error: yaml.MarkedYAMLError, file: str) -> Problem:
 
 
 @define
-class _Value:
+class _Anchored:
     data: object
-    line: int
     size: int = 1  # values in it, with aliases expanded
     depth: int = 0
-    is_block: bool = False
 
 
 @define
 class _Unfinished:
-    value: _Value
+    data: LocatedDict | LocatedList
+    line: int
     anchor: str | None
-    key: _Value | None = None
-    merged: _Value | None = None
+    values_before: int
+    consume: Consumer | None
+    depth: int = 1
+    key: str | None = None
+    key_line: int = 0
+    merged: tuple[object, int] | None = None  # with its line
 
 
 class _Builder:
     """Builds from parser events, without recursion, so a limit stops the parser at once."""
 
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, consumers: Mapping[str, Consumer]) -> None:
         self.documents = LocatedList(Source(file))
         self.duplicates: list[Problem] = []
         self._file = file
+        self._consumers = consumers
         self._open: list[_Unfinished] = []
-        self._anchors: dict[str, _Value] = {}
+        self._anchors: dict[str, _Anchored] = {}
+        self._values = 0
         self._aliased = 0
 
     def take(self, event: yaml.Event) -> None:
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
-            self._check_tag(event.tag, line)
-            is_null = event.implicit[0] and event.value in _NULLS
-            value = _Value(None if is_null else event.value, line, is_block=event.style == "|")
-            self._finish(value, event.anchor)
+            if event.tag is not None:
+                self._check_tag(event.tag, line)
+            text = None if event.value in _NULLS and event.implicit[0] else event.value
+            if event.anchor is not None:
+                self._anchors[event.anchor] = _Anchored(text)
+            self._values += 1
+            self._add(text, line, event.style == "|")
         elif isinstance(event, yaml.CollectionStartEvent):
-            self._check_tag(event.tag, line)
-            self._check_depth(1, line)
-            kind = LocatedDict if isinstance(event, yaml.MappingStartEvent) else LocatedList
-            value = _Value(kind(Source(self._file, line)), line, depth=1)
-            self._open.append(_Unfinished(value, event.anchor))
+            self._start(event, line)
         elif isinstance(event, yaml.CollectionEndEvent):
-            collection = self._open.pop()
-            self._merge(collection)
-            self._finish(collection.value, collection.anchor)
+            done = self._open.pop()
+            if done.merged is not None and isinstance(done.data, LocatedDict):
+                self._merge(done.data, *done.merged)
+            if done.anchor is not None:
+                size = self._values - done.values_before
+                self._anchors[done.anchor] = _Anchored(done.data, size, done.depth)
+            self._add_nested(done.data, done.line, done.depth)
         elif isinstance(event, yaml.AliasEvent):
-            self._finish(self._expand(event.anchor, line), None)
+            self._expand(event.anchor, line)
 
-    def _expand(self, anchor: str | None, line: int) -> _Value:
+    def _start(self, event: yaml.CollectionStartEvent, line: int) -> None:
+        self._check_tag(event.tag, line)
+        self._check_depth(1, line)
+        consume = None
+        if len(self._open) == 1 and not self.documents and event.anchor is None:
+            consume = self._consumers.get(self._open[0].key or "")
+        kind = LocatedDict if isinstance(event, yaml.MappingStartEvent) else LocatedList
+        data = kind(Source(self._file, line))
+        self._open.append(_Unfinished(data, line, event.anchor, self._values, consume))
+        self._values += 1
+
+    def _expand(self, anchor: str | None, line: int) -> None:
         if anchor not in self._anchors:
             raise self._error("syntax", f"*{anchor} refers to no earlier, complete &{anchor}", line)
         value = self._anchors[anchor]
+        self._values += value.size
         self._aliased += value.size
         if self._aliased > MAX_ALIASED_VALUES:
             message = f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values"
             raise self._error("too-large", message, line)
         self._check_depth(value.depth, line)
-        return _Value(value.data, line, value.size, value.depth)
+        self._add_nested(value.data, line, value.depth)
 
-    def _finish(self, value: _Value, anchor: str | None) -> None:
-        if anchor is not None:
-            self._anchors[anchor] = value
+    def _add_nested(self, data: object, line: int, depth: int) -> None:
+        if self._open and self._open[-1].depth <= depth:
+            self._open[-1].depth = depth + 1
+        self._add(data, line, False)
+
+    def _add(self, data: object, line: int, is_block: bool) -> None:
         if not self._open:
-            if value.data is not None:
-                self.documents.add(value.data, value.line)
+            if data is not None:
+                self.documents.add(data, line)
             return
         parent = self._open[-1]
-        parent.value.size += value.size
-        parent.value.depth = max(parent.value.depth, value.depth + 1)
-        collection = parent.value.data
-        if isinstance(collection, LocatedList):
-            collection.add(value.data, value.line)
-        elif parent.key is None:
-            parent.key = value
+        if not isinstance(collection := parent.data, LocatedDict):
+            if parent.consume is None:
+                collection.add(data, line)
+            else:
+                parent.consume(data, Source(self._file, line))
+        elif (key := parent.key) is None:
+            if not isinstance(data, str):
+                what = "an empty or null value" if data is None else "a list or {...}"
+                message = f"a key must be a name, not {what}; quote it, or fill in the template"
+                raise self._error("syntax", message, line)
+            parent.key, parent.key_line = data, line
         else:
-            key, parent.key = parent.key, None
-            self._put(parent, key, value)
+            parent.key = None
+            if key not in collection and key != MERGE_KEY:
+                collection.put(key, data, parent.key_line)
+                if is_block:
+                    collection.blocks.add(key)
+            elif key == MERGE_KEY and parent.merged is None:
+                parent.merged = data, line
+            else:
+                first = collection.source_of(key).line
+                message = f"{key} is given twice, first on line {first}; keep one"
+                source = Source(self._file, parent.key_line)
+                self.duplicates.append(Problem("duplicate-key", message, source))
 
-    def _put(self, parent: _Unfinished, key: _Value, value: _Value) -> None:
-        mapping = parent.value.data
-        assert isinstance(mapping, LocatedDict)
-        if not isinstance(key.data, str):
-            what = "an empty or null value" if key.data is None else "a list or {...}"
-            message = f"a key must be a name, not {what}; quote it, or fill in the template"
-            raise self._error("syntax", message, key.line)
-        if key.data == MERGE_KEY and parent.merged is None:
-            parent.merged = value
-        elif key.data in mapping or key.data == MERGE_KEY:
-            first = mapping.source_of(key.data).line
-            message = f"{key.data} is given twice, first on line {first}; keep one"
-            self.duplicates.append(Problem("duplicate-key", message, Source(self._file, key.line)))
-        else:
-            mapping.put(key.data, value.data, key.line)
-            if value.is_block:
-                mapping.blocks.add(key.data)
-
-    def _merge(self, collection: _Unfinished) -> None:
-        mapping, merged = collection.value.data, collection.merged
-        if merged is None or not isinstance(mapping, LocatedDict):
-            return
-        for other in merged.data if isinstance(merged.data, LocatedList) else [merged.data]:
+    def _merge(self, mapping: LocatedDict, merged: object, line: int) -> None:
+        for other in merged if isinstance(merged, LocatedList) else [merged]:
             if not isinstance(other, LocatedDict):
-                raise self._error("syntax", "<< takes a mapping or a list of them", merged.line)
+                raise self._error("syntax", "<< takes a mapping or a list of them", line)
             for key, value in other.items():
                 if key not in mapping:
                     mapping.put(key, value, other.source_of(key).line)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import groupby
+from itertools import groupby, repeat
 from operator import attrgetter
 
 from attrs import evolve
@@ -16,6 +17,7 @@ from capsched.simulation.workload import (
     Happening,
     KillApplication,
     MoveApplication,
+    Recorded,
     Submission,
     TaskGroup,
     Workload,
@@ -64,63 +66,90 @@ def between(workload: Workload, start: float, end: float | None = None) -> Workl
         if isinstance(each, KillApplication) and each.at < start
     }
 
-    def shifted() -> Iterator[Happening]:
-        for happening in workload.timeline:
-            if end is not None and happening.at >= end:
-                return
-            if happening.at >= start or not isinstance(happening, Submission):
-                yield evolve(happening, at=instant(max(0, happening.at - start)))
-            elif happening.name not in killed and (rest := _rest_of(happening, start)):
-                yield rest
-
+    timeline = [each for each in workload.timeline if end is None or each.at < end]
+    earlier = [
+        each
+        for each in timeline
+        if isinstance(each, Submission) and each.at < start and each.name not in killed
+    ]
+    earlier.sort(key=lambda job: min(start, job.at + _waited(job)))  # what ran gets its room back
+    later = [
+        evolve(each, at=instant(max(0, each.at - start)))
+        for each in timeline
+        if each.at >= start or not isinstance(each, Submission)
+    ]
+    rests = list(filter(None, (_rest_of(job, start) for job in earlier)))
+    last = max((each.at for each in workload.timeline), default=0)
+    if start > LONGEST_TIME or (not rests and start > last):
+        raise InvalidCall("--from is after all that it holds")
     return evolve(
         workload,
-        timeline=shifted(),
+        timeline=[*rests, *later],
         epoch=workload.epoch and workload.epoch + timedelta(seconds=start),
         until=None if workload.until is None else instant(workload.until - start),
     )
 
 
 def _rest_of(job: Submission, start: float) -> Submission | None:
-    """What is left at `start`, if all its tasks ran from when its first did, or else at once."""
-    age = start - job.at
-    waited = (job.recorded.task_wait or job.recorded.wait or 0) if job.recorded else 0
-    tasks = tuple(_tasks_left(job.tasks, age - waited)) if age > waited else job.tasks
-    if (job.tasks and not tasks) or (job.lifetime is not None and job.lifetime <= age):
+    """What is left at `start`, had it run at an even pace since its recorded start, or at once."""
+    age, told = start - job.at, job.recorded or Recorded()
+    length = sum(max(map(_length, stage)) for stage in _stages(job)) + _linger(job)
+    ran = max(0, age - _waited(job))
+    if told.turnaround is not None and ran and length < math.inf:
+        ran = length if told.turnaround <= age else ran * length / (told.turnaround - _waited(job))
+    if (ran and ran >= length) or (job.lifetime is not None and job.lifetime <= age):
         return None
+    tasks = tuple(_tasks_left(job, ran)) if ran else job.tasks
+    times = (told.wait, told.task_wait, told.turnaround)
+    wait, task_wait, turnaround = (each and instant(max(0, each - age)) for each in times)
     return evolve(
         job,
         at=0.0,
         tasks=tasks,
         min_member=min(job.min_member, sum(group.count for group in tasks)),
         lifetime=job.lifetime and instant(job.lifetime - age),
-        recorded=None,
+        linger=job.linger and instant(min(job.linger, length - ran)),
+        recorded=job.recorded and Recorded(wait, task_wait, turnaround),
     )
 
 
-def _tasks_left(tasks: Sequence[TaskGroup], ran: float) -> Iterator[TaskGroup]:
+def _waited(job: Submission) -> float:
+    return (job.recorded.task_wait or job.recorded.wait or 0) if job.recorded else 0
+
+
+def _linger(job: Submission) -> float:
+    return math.inf if job.linger is None and not job.tasks else job.linger or 0
+
+
+def _stages(job: Submission) -> Iterator[list[TaskGroup]]:
     stage = attrgetter("stage")
-    for _, groups in groupby(sorted(tasks, key=stage), stage):
-        longest = 0.0
-        for group in groups:
-            longest = max(longest, _longest(group))
-            if _longest(group) > ran:
-                yield _shortened(group, ran)
-        ran = max(0, ran - longest)
+    return (list(groups) for _, groups in groupby(sorted(job.tasks, key=stage), stage))
 
 
-def _longest(group: TaskGroup) -> float:
-    if group.duration is None:
-        return float("inf")
-    return max(group.duration) if isinstance(group.duration, tuple) else group.duration
+def _tasks_left(job: Submission, ran: float) -> Iterator[TaskGroup]:
+    for stage in _stages(job):
+        yield from (_shortened(group, ran) for group in stage if not ran or _length(group) > ran)
+        ran = max(0, ran - max(map(_length, stage)))
+
+
+def _stays(group: TaskGroup) -> Iterator[tuple[float, float]]:
+    """When each task is asked for and when it ends, or just once if all are alike."""
+    duration = math.inf if group.duration is None else group.duration
+    durations = duration if isinstance(duration, tuple) else [duration] * (len(group.delays) or 1)
+    return (
+        (at, at + each) for at, each in zip(group.delays or repeat(0.0), durations, strict=False)
+    )
+
+
+def _length(group: TaskGroup) -> float:
+    return max((end for _, end in _stays(group)), default=0)
 
 
 def _shortened(group: TaskGroup, ran: float) -> TaskGroup:
-    if group.estimate is not None:
-        group = evolve(
-            group, estimate=instant(group.estimate - ran) if group.estimate > ran else None
-        )
-    if isinstance(group.duration, tuple):
-        left = tuple(instant(each - ran) for each in group.duration if each > ran)
-        return evolve(group, count=len(left), duration=left)
-    return evolve(group, duration=group.duration and instant(group.duration - ran))
+    left = [(max(0, at - ran), end - ran) for at, end in _stays(group) if end > ran or not ran]
+    durations = tuple(end if end == math.inf else instant(end - at) for at, end in left)
+    estimate = instant(group.estimate - ran) if group.estimate and group.estimate > ran else None
+    if not (group.delays or isinstance(group.duration, tuple)):
+        return evolve(group, duration=group.duration and durations[0], estimate=estimate)
+    delays = tuple(instant(at) for at, _ in left) if group.delays else ()
+    return evolve(group, count=len(left), duration=durations, delays=delays, estimate=estimate)

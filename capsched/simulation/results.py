@@ -11,7 +11,9 @@ from attrs import asdict
 from capsched import Problem, QueueStatus, Resource
 from capsched.simulation import statistics
 from capsched.simulation.fragmentation import even_times
+from capsched.simulation.gaps import causes
 from capsched.simulation.loop import Simulation
+from capsched.simulation.recorded import Agreement, fidelity
 from capsched.simulation.records import Record
 from capsched.simulation.statistics import Statistics
 from capsched.simulation.workload import Rows
@@ -39,6 +41,7 @@ def result(simulation: Simulation) -> Document:
             for record in simulation.records()
         },
         "statistics": _all_statistics(simulation),
+        "recorded": recorded_result(simulation),
         "stranded": stranded_result(simulation),
         "rows": rows_result(workload.rows) if workload.rows else None,
         "warnings": problems_result(all_warnings(simulation)),
@@ -113,6 +116,7 @@ def _application(simulation: Simulation, record: Record) -> Document:
         "wait": rounded(record.wait(simulation.now)),
         "task_wait": rounded(record.task_wait(simulation.now)),
         "turnaround": rounded(record.turnaround),
+        "recorded": asdict(recorded) if (recorded := record.submission.recorded) else None,
         "expected_start": rounded(live.expected_start) if live else None,
         "nodes": dict(Counter(c.node for c in live.containers if not c.is_am)) if live else {},
         "use": dict(zip(names, map(rounded, statistics.use_of(simulation, record)), strict=True)),
@@ -152,6 +156,31 @@ def statistics_result(summary: Statistics) -> Document:
     }
 
 
+def recorded_result(simulation: Simulation) -> Document | None:
+    if (found := fidelity(simulation)) is None:
+        return None
+    return {
+        "total": _agreement(found.total),
+        "queues": {queue: _agreement(each) for queue, each in found.queues.items()},
+        "causes": [{"code": x.code, "message": x.message} for x in causes(simulation, found)],
+    }
+
+
+def _agreement(agreement: Agreement) -> Document:
+    document: Document = {"agrees": not agreement.gap}
+    for measure, pair in agreement.pairs.items():
+        document[measure] = {
+            "applications": pair.applications,
+            "recorded": _numbers(asdict(pair.recorded)),
+            "simulated": _numbers(asdict(pair.simulated)),
+        }
+    if agreement.evictions:
+        document["preempted"] = dict(
+            zip(("recorded", "simulated"), agreement.evictions, strict=True)
+        )
+    return document
+
+
 def stranded_result(simulation: Simulation) -> Document:
     meter, names = simulation.fragmentation, simulation.ledger.resource_names
     times = even_times(simulation.now, STRANDED_INTERVALS)
@@ -167,7 +196,12 @@ def stranded_result(simulation: Simulation) -> Document:
 
 def rows_result(rows: Rows) -> Document:
     skipped = {each.reason: each.count for each in rows.skipped}
-    return {"total": rows.total, "used": rows.used, "skipped": skipped}
+    return {
+        "total": rows.total,
+        "used": rows.used,
+        "skipped": skipped,
+        "assumed": list(rows.assumed),
+    }
 
 
 def _numbers(values: Mapping[str, float]) -> Document:

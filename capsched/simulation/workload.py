@@ -142,6 +142,7 @@ class Rows:
 
     used: int
     skipped: tuple[SkippedRows, ...] = ()
+    assumed: tuple[str, ...] = ()  # what the rows do not tell, and the replay needs
 
     @property
     def total(self) -> int:

@@ -8,7 +8,7 @@ from capsched.simulation import Workload
 from capsched.simulation.periods import between, seconds_into, with_load
 from capsched.simulation.times import parse_moment
 from capsched.simulation.workload import KillApplication, Recorded, RemoveNode
-from tests.simulation.scenario import job, nodes, simulate, tasks
+from tests.simulation.scenario import SLOT, job, nodes, simulate, tasks
 
 NEW_YEAR = datetime(2025, 1, 1, tzinfo=UTC)
 
@@ -49,6 +49,9 @@ def test_on_a_roomy_cluster_the_rest_of_a_workload_ends_as_the_whole_does(start)
         job("mortal", tasks(), lifetime=55, at=4),
         job("killed", tasks(), at=4),
         KillApplication(22, "killed"),
+        job("grows", tasks(3, (20, 9, 5), delays=(0, 10, 50)), am=SLOT, linger=20, at=4),
+        job("alone", am=SLOT, linger=30, at=4),
+        job("idle", am=SLOT, at=4),
         job("late", tasks(1, 10), at=80),
     )
     part = between(whole, start)
@@ -66,8 +69,23 @@ def test_on_a_roomy_cluster_the_rest_of_a_workload_ends_as_the_whole_does(start)
 def test_a_job_that_had_waited_has_more_left():
     whole = workload(job("a", tasks(1, 100, estimate=200), recorded=Recorded(wait=50)))
 
-    assert between(whole, 40).submissions == [job("a", tasks(1, 100, estimate=200))]
-    assert between(whole, 120).submissions == [job("a", tasks(1, 30, estimate=130))]
+    (waits,), (runs,) = between(whole, 40).submissions, between(whole, 120).submissions
+    assert (waits.tasks, waits.recorded.wait) == ((tasks(1, 100, estimate=200),), 10)
+    assert (runs.tasks, runs.recorded.wait) == ((tasks(1, 30, estimate=130),), 0)
+
+
+def test_a_job_that_was_slowed_is_as_far_as_its_recorded_time_says():
+    whole = workload(job("a", tasks(8, 100), recorded=Recorded(wait=0, turnaround=400)))
+
+    assert between(whole, 300).submissions[0].tasks == (tasks(8, 25),)
+    with pytest.raises(InvalidCall, match="after all that it holds"):
+        between(whole, 400)
+
+
+def test_what_ran_comes_before_what_waited():
+    waits, runs = Recorded(wait=500), Recorded(wait=0)
+    whole = workload(job("a", tasks(), recorded=waits), job("b", tasks(), at=1, recorded=runs))
+    assert [each.name for each in between(whole, 50).submissions] == ["b", "a"]
 
 
 def test_a_date_needs_a_workload_with_dates():

@@ -21,6 +21,12 @@ class Document:
     source: Source
     path: str = ""
 
+    @classmethod
+    def of(cls, reply: object, source: Source) -> Document:
+        if not isinstance(reply, dict):
+            raise refusal("bad-value", f"expected a reply, not {reply!r:.60}", source)
+        return cls(reply, source)
+
     def __bool__(self) -> bool:
         return bool(self.fields)
 

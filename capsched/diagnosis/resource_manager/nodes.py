@@ -80,14 +80,22 @@ class Layout:
 
 def _each(nodes: list[Document]) -> Iterator[tuple[NodeState, Resource]]:
     for node in nodes:
-        state = node.text("state", "RUNNING")
-        if state not in ("RUNNING", "DECOMMISSIONING"):
-            continue
-        used = node.resource("usedResource") or node.amounts("usedMemoryMB", "usedVirtualCores")
-        free = node.amounts("availMemoryMB", "availableVirtualCores")
-        total = node.resource("totalResource") or used + free
-        rack, partition = node.text("rack", DEFAULT_RACK), "".join(node.texts("nodeLabels")[:1])
-        yield NodeState(node.name("id"), total, rack, partition, state == "RUNNING"), used
+        if node.text("state", "RUNNING") in ("RUNNING", "DECOMMISSIONING"):
+            yield node_state(node), _used(node)
+
+
+def node_state(node: Document) -> NodeState:
+    free = node.resource("availableResource") or node.amounts(
+        "availMemoryMB", "availableVirtualCores"
+    )
+    total = node.resource("totalResource") or _used(node) + free
+    rack, partition = node.text("rack", DEFAULT_RACK), "".join(node.texts("nodeLabels")[:1])
+    is_running = node.text("state", "RUNNING") == "RUNNING"
+    return NodeState(node.name("id"), total, rack, partition, is_running)
+
+
+def _used(node: Document) -> Resource:
+    return node.resource("usedResource") or node.amounts("usedMemoryMB", "usedVirtualCores")
 
 
 def _as_one(root: Document) -> Iterator[tuple[NodeState, Resource]]:

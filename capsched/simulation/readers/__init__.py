@@ -5,24 +5,36 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from itertools import chain
+from pathlib import Path
 
 from attrs import evolve, frozen
 
+from capsched import SchedulerConfig
 from capsched.config.files import refusal
+from capsched.diagnosis.resource_manager.document import Document
 from capsched.model.errors import Problem, Source
 from capsched.simulation.readers import (
     kubectl,
+    node_managers,
     node_table,
     resource_manager,
     sls,
+    spark,
     swf,
     table,
     workload_yaml,
 )
 from capsched.simulation.readers.columns import Column
-from capsched.simulation.readers.files import decode, json_values, name_of, read_unpacked
+from capsched.simulation.readers.files import (
+    STANDARD_INPUT,
+    decode,
+    json_values,
+    name_of,
+    read_unpacked,
+)
 from capsched.simulation.readers.formats import format_of, is_manifest
 from capsched.simulation.readers.history import History
+from capsched.simulation.readers.spark_files import logs_in, numbered
 from capsched.simulation.workload import Node, Workload
 
 
@@ -33,7 +45,7 @@ class Cluster:
 
 
 def load_nodes(path: str | os.PathLike[str]) -> Cluster:
-    """Read a table, `kubectl get nodes`, an SLS nodes file, or the `nodes` of a workload YAML."""
+    """Read a table, the list of kubectl or a ResourceManager, an SLS file or a workload's."""
     file, content = name_of(path), read_unpacked(path)
     if is_manifest(content):
         return Cluster(*kubectl.read_yaml(content, file))
@@ -46,6 +58,8 @@ def load_nodes(path: str | os.PathLike[str]) -> Cluster:
             return Cluster(*sls.read_nodes(values))
         if values and _has_key(values[0][0], "kind", "items"):
             return Cluster(*kubectl.read_json(values, text, file))
+        if values and node_managers.is_reply(values[0][0]):
+            return Cluster(*node_managers.read_nodes(Document.of(*values[0])))
     return Cluster(*workload_yaml.read_nodes(content, file))
 
 
@@ -57,18 +71,28 @@ def load_workload(
     columns: Mapping[str, Column] | None = None,
     maximum_allocation: Mapping[str, int] | None = None,
     encoding: str | None = None,
+    recorded_on: SchedulerConfig | None = None,
 ) -> Workload:
     """Read a workload, a trace or a history; `InputError` has all that is wrong with it.
 
     `cluster` replaces the file's own nodes. The jobs of a history are split to fit its nodes and
-    `maximum_allocation`, which is as in `SchedulerConfig`. The path `-` is standard input.
+    `maximum_allocation`, which is as in `SchedulerConfig`. The path `-` is standard input,
+    and a folder holds Spark's event logs.
+    `recorded_on` are the queues under which a ResourceManager's history ran, whose limits tell
+    which applications were throttled.
     """
-    file, content = name_of(path), read_unpacked(path)
+    is_folder = path != STANDARD_INPUT and os.path.isdir(path)  # noqa: PTH112  # it never raises
+    file, content = name_of(path), b"" if is_folder else read_unpacked(path)
     if encoding is not None:
         content = decode(content, file, encoding).encode(errors="replace")
     nodes = cluster.nodes if cluster else None
-    reading = _Reading(file, content, nodes, maximum_allocation or {})
+    reading = _Reading(file, content, nodes, maximum_allocation or {}, recorded_on)
     match file_format or format_of(file, content, has_columns=bool(columns)):
+        case _ if is_folder:
+            workload = spark.read_logs(logs_in(Path(path)), reading.history())
+        case "spark":
+            lines = numbered(content.splitlines(), file)
+            workload = spark.read_logs([(Source(file, 1), lines)], reading.history())
         case "swf":
             workload = swf.read_swf(reading.text(), columns or {}, reading.history())
         case "csv":
@@ -86,6 +110,7 @@ class _Reading:
     content: bytes
     nodes: tuple[Node, ...] | None
     maximum_allocation: Mapping[str, int]
+    recorded_on: SchedulerConfig | None
 
     def text(self) -> str:
         return decode(self.content, self.file)
@@ -94,7 +119,7 @@ class _Reading:
         if self.nodes is None:
             message = "a history has no nodes of its own; give them with --nodes"
             raise refusal("no-nodes", message, Source(self.file))
-        return History(self.file, self.nodes, self.maximum_allocation)
+        return History(self.file, self.nodes, self.maximum_allocation, self.recorded_on)
 
 
 def _has_key(value: object, *keys: str) -> bool:
@@ -114,6 +139,6 @@ def _read_json(reading: _Reading) -> Workload:
     if _has_key(value, "applications"):
         return workload_yaml.read_workload(reading.content, reading.file, reading.nodes)
     message = "is not a workload, an SLS or Rumen trace, or a ResourceManager's application list"
-    if _has_key(value, "rack"):
+    if _has_key(value, "rack", "nodes"):
         message += "; it lists nodes, so pass it to --nodes"
     raise refusal("unknown-format", message, source)

@@ -18,8 +18,9 @@ from capsched.simulation.workload import resource_names
 
 MEMORY_PER_CPU: Final = "memory-per-cpu"
 NAMES: Final = ("name", "user", "group", "queue")
-MOMENTS: Final = ("submit", "start", "end")
-SPANS: Final = ("duration", "estimate")
+MOMENTS: Final = ("submit", "eligible", "start", "end")
+SPANS: Final = ("duration", "estimate", "wait")
+HINTS: Final = ("eligible", "estimate", "wait")  # a job is whole without them
 JOB_FIELDS: Final = (*NAMES, "priority", "nodes", *MOMENTS, *SPANS, MEMORY_PER_CPU)
 
 # A header may have colons, and so may a date's format, though not before its first %.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from functools import partial
+from functools import lru_cache, partial
 from typing import Final, TypeVar
 
 from capsched.config.files import refusal
@@ -63,8 +63,8 @@ class Fields:
         self.source = source
         self.findings = findings
         self._what = what
-        self._is_mapping = isinstance(data, Mapping)
-        self._data: Mapping[str, object] = data if isinstance(data, Mapping) else {}
+        self._is_mapping = isinstance(data, dict)
+        self._data: Mapping[str, object] = data if isinstance(data, dict) else {}
         if not self._is_mapping:
             message = f"{what} must be a mapping of keys to values, not {_describe(data)}"
             findings.error("bad-value", message, source)
@@ -94,10 +94,10 @@ class Fields:
                 self.error(key, f"{self._what} needs {key}", "missing-key")
 
     def get(self, key: str, parse: Callable[[object], _T], default: _Default) -> _T | _Default:
-        if key not in self:
+        if (value := self._data.get(key)) is None:
             return default
         try:
-            return parse(self._data[key])
+            return parse(value)
         except InvalidCall as error:
             self.error(key, f"{key}: {str(error).removeprefix(f'{key}: ')}")
             return default
@@ -121,6 +121,8 @@ class Fields:
         return {name: labels.get(name, as_text, "") for name in labels._label_names()}
 
     def selector(self, key: str) -> dict[str, tuple[str, ...]]:
+        if key not in self:
+            return {}
         labels = self.part(key)
         return {name: labels.get(name, _as_choices, ()) for name in labels._label_names()}
 
@@ -142,8 +144,21 @@ class Fields:
             if name in units:
                 amounts.error(written, f"{name} is given twice, once as {written}")
             amounts.require(written)
-            units[name] = amounts.get(written, partial(parse_amount, name), 0)
-        return from_units(units)
+            units[name] = amounts.get(written, partial(_as_amount, name), 0)
+        return _shared(tuple(units.items()))
+
+
+# A large file repeats a few sizes.
+_parse_amount: Final = lru_cache(maxsize=1024)(parse_amount)
+
+
+def _as_amount(name: str, value: object) -> int:
+    return (_parse_amount if isinstance(value, str) else parse_amount)(name, value)
+
+
+@lru_cache(maxsize=1024)
+def _shared(units: tuple[tuple[str, int], ...]) -> Resource:
+    return from_units(dict(units))
 
 
 def numbered(entry: Fields, default: str, taken: int, limit: int) -> list[str]:

@@ -10,7 +10,9 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO, Final
+from typing import BinaryIO, Final, cast
+
+import zstandard
 
 from capsched.config.files import read_bytes, refusal
 from capsched.model.errors import Source
@@ -18,6 +20,9 @@ from capsched.model.errors import Source
 STANDARD_INPUT: Final = "-"
 MAX_WORKLOAD_BYTES: Final = 256 * 2**20
 
+UNPACKING_ERRORS: Final = (OSError, EOFError, zlib.error, zstandard.ZstdError)
+
+_ZSTD: Final = re.compile(r"\.zstd?(\.inprogress|\.compact)?$")
 _NAME_IT: Final = "name its encoding, as in --encoding utf-16 or cp1252"
 _NOT_SPACE: Final = re.compile(r"\S")
 
@@ -28,21 +33,27 @@ def name_of(path: str | os.PathLike[str]) -> str:
 
 
 def read_unpacked(path: str | os.PathLike[str]) -> bytes:
-    """The content of standard input, or of a file: unpacked if its name ends in `.gz`."""
+    """The content of standard input, or of a file: unpacked, if its name says so."""
     file = name_of(path)
     if path == STANDARD_INPUT:
         return _read_within_limit(sys.stdin.buffer, file, "read") if sys.stdin else b""
-    content = read_bytes(file, MAX_WORKLOAD_BYTES)
-    if not file.lower().endswith(".gz"):
-        return content
-    with gzip.open(io.BytesIO(content)) as packed:
-        return _read_within_limit(packed, file, "unpacked")
+    with unpacking(io.BytesIO(read_bytes(file, MAX_WORKLOAD_BYTES)), file) as stream:
+        return _read_within_limit(stream, file, "unpacked")
 
 
-def _read_within_limit(stream: BinaryIO | gzip.GzipFile, file: str, done: str) -> bytes:
+def unpacking(stream: BinaryIO, file: str) -> BinaryIO:
+    if file.lower().endswith(".gz"):
+        return gzip.open(stream)  # type: ignore[return-value]
+    if _ZSTD.search(file.lower()):
+        reader = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+        return io.BufferedReader(cast("io.RawIOBase", reader))
+    return stream
+
+
+def _read_within_limit(stream: BinaryIO, file: str, done: str) -> bytes:
     try:
         content = stream.read(MAX_WORKLOAD_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
+    except UNPACKING_ERRORS as error:
         raise refusal("unreadable-file", f"cannot be {done}: {error}", Source(file)) from None
     if len(content) > MAX_WORKLOAD_BYTES:
         message = f"holds more than the limit of {MAX_WORKLOAD_BYTES // 2**20} MiB"
@@ -60,9 +71,16 @@ def decode(content: bytes, file: str, encoding: str = "UTF-8", advice: str = _NA
         raise refusal("encoding", f"--encoding: {error}", Source(file)) from None
 
 
+def _with_entries(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """Hadoop writes a map as an object that has the key `entry` several times."""
+    if len(pairs) > 1 and all(key == "entry" for key, _ in pairs):
+        return {"entry": [value for _, value in pairs]}
+    return dict(pairs)
+
+
 def json_values(text: str, file: str) -> Iterator[tuple[object, Source]]:
     """JSON values that follow one another, as Hadoop writes traces, each with its first line."""
-    decoder = json.JSONDecoder()
+    decoder = json.JSONDecoder(object_pairs_hook=_with_entries if '"entry"' in text else None)
     line, counted, end = 1, 0, 0
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", counted, found.start())

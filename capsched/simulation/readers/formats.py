@@ -6,7 +6,7 @@ import re
 from pathlib import PurePath
 from typing import Final
 
-FORMATS: Final = ("yaml", "json", "swf", "csv")
+FORMATS: Final = ("yaml", "json", "swf", "csv", "spark")
 
 _SUFFIXES: Final = {
     ".yaml": "yaml",
@@ -21,10 +21,11 @@ _SUFFIXES: Final = {
 _KEY: Final = rb"""(?:node|application|event)s?["']? *:"""
 # The first that is found decides, and what has none of them is a table.
 _SIGNS: Final = {
-    "json": re.compile(rb'\A[\s\x80-\xff]*\{\s*"(?!%b)' % _KEY),
+    "json": re.compile(rb'\A[\s\x80-\xff]*\{\s*"(?!%b\s*[^\s{n])' % _KEY),
     "yaml": re.compile(rb"\A[^\w#{]*\{|^[^\w#\n]*%b[ \t]*[-\[&*#!\n]" % _KEY, re.MULTILINE),
     "swf": re.compile(rb"^ *(?:-?[\d.]+ +){17}-?\d", re.MULTILINE),
 }
+_SPARK: Final = re.compile(rb'[\s\x80-\xff]*\{ ?"Event" ?:')
 _MANIFEST: Final = re.compile(rb"""^[\x80-\xff"']{0,4}(?:apiVersion|kind)["']? *:""", re.MULTILINE)
 
 
@@ -37,7 +38,9 @@ def is_manifest(content: bytes) -> bool:
 
 
 def format_of(file: str, content: bytes, *, has_columns: bool = False) -> str:
-    if named := _SUFFIXES.get(PurePath(file.lower().removesuffix(".gz")).suffix):
+    if _SPARK.match(content):  # under any name
+        return "spark"
+    if named := _SUFFIXES.get(PurePath(re.sub(r"\.(gz|zstd?)$", "", file.lower())).suffix):
         return named
     content = _searchable(content)
     possible = ["swf"] if has_columns else _SIGNS

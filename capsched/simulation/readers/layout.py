@@ -11,7 +11,7 @@ from typing import Final
 
 from attrs import evolve, frozen
 
-from capsched.simulation.readers.columns import NAMES, Column, plain
+from capsched.simulation.readers.columns import HINTS, NAMES, Column, plain
 from capsched.simulation.readers.delimited import records
 from capsched.simulation.readers.rows import Place
 
@@ -37,7 +37,7 @@ class Layout:
     @cached_property
     def needed(self) -> int:
         """How many cells a job cannot do without."""
-        firsts = [places[0] for field, places in self.places.items() if field != "estimate"]
+        firsts = [places[0] for field, places in self.places.items() if field not in HINTS]
         return max((place.position + 1 for place in firsts), default=0)
 
     def is_job(self, cells: list[str]) -> bool:

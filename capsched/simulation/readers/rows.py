@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Final, NamedTuple, TypeVar
 
 from capsched.model.errors import InvalidCall, Source
 from capsched.model.quantity import MEMORY, VCORES, parse_amount
@@ -23,7 +23,15 @@ from capsched.simulation.readers.cells import (
 from capsched.simulation.readers.columns import JOB_FIELDS, MEMORY_PER_CPU, NAMES, Column
 from capsched.simulation.readers.fields import as_name
 from capsched.simulation.readers.history import History, Job, Skip
+from capsched.simulation.times import LONGEST_TIME
 from capsched.simulation.workload import DEFAULT_USER, Workload
+
+_HINTS: Final = {
+    "estimate": "an estimate",
+    "eligible": "a time of eligibility",
+    "wait": "a recorded wait",
+    "start": "a recorded wait",
+}
 
 _T = TypeVar("_T")
 
@@ -62,6 +70,7 @@ class RowReader:
         self._history = history
         self._points_may_group = points_may_group
         self._resources = [field for field in places if field not in (*JOB_FIELDS, MEMORY)]
+        self._expected = [field for field in places if field not in ("eligible", "wait")]
         self._faulty: set[str] = set()
         self._blank: Counter[str] = Counter()
 
@@ -74,7 +83,7 @@ class RowReader:
                     break
         try:
             self._history.add(self._job(row, source), source)
-            self._blank.update(field for field in self._places if field not in row)
+            self._blank.update(field for field in self._expected if field not in row)
         except Skip as skip:
             self._history.skip(str(skip), source)
         except _BadCell as error:
@@ -108,30 +117,43 @@ class RowReader:
             duration = self._need(row, "end", as_moment, "not finished") - start
         if "start" in self._places and "start" not in row:
             raise Skip("never started")
+        wait = self._wait(row, submit, source)
+        # Until then it was held, or waited for another job or for its begin time.
+        eligible = self._hint(row, "eligible", as_moment, source) or submit
+        held = max(0, min(eligible - submit, math.inf if wait is None else wait))
         nodes = self._get(row, "nodes", as_node_count) or 1
         name, user, group, queue = (self._get(row, field, _as_name) for field in NAMES)
         return Job(
             name=name or f"line-{source.line}",
-            submit=submit,
+            submit=submit + held,
             duration=duration,
             resource=self._resource(row, nodes),
             user=user or DEFAULT_USER,
             groups=(group,) if group else (),
             queue=queue,
             priority=self._get(row, "priority", as_priority),
-            estimate=self._estimate(row, source),
+            estimate=self._hint(row, "estimate", as_span, source) or None,  # 0 is no limit
             pieces=nodes,
+            wait=None if wait is None else wait - held,
         )
 
-    def _estimate(self, row: _Row, source: Source) -> float | None:
-        """Only a hint, so a column that nobody asked for is no reason to refuse the file."""
+    def _wait(self, row: _Row, submit: float, source: Source) -> float | None:
+        if "wait" in row:
+            return self._hint(row, "wait", as_span, source)
+        start = self._hint(row, "start", as_moment, source)
+        return start - submit if start is not None and 0 <= start - submit < LONGEST_TIME else None
+
+    def _hint(
+        self, row: _Row, field: str, parse: Callable[[str, str], float], source: Source
+    ) -> float | None:
+        """A column that nobody asked for and no job needs is no reason to refuse the file."""
         try:
-            return self._get(row, "estimate", as_span) or None  # a limit of 0 is no limit
+            return self._get(row, field, parse)
         except _BadCell as error:
-            if "estimate" in self._chosen:
+            if field in self._chosen:
                 raise
             if self._is_first(error):
-                message = f"such jobs run without an estimate: {error}"
+                message = f"such jobs run without {_HINTS[field]}: {error}"
                 self._history.findings.warn("bad-value", message, source)
             return None
 

@@ -16,13 +16,14 @@ from capsched.simulation.readers.columns import (
     Column,
     plain,
 )
-from capsched.simulation.readers.history import Skip
+from capsched.simulation.readers.history import Skip, short_name
 from capsched.simulation.readers.layout import Layout
 
 # Each field's columns, the best first: what a job got comes before what it asked for.
 COLUMNS: Final = {
     "name": [Column("JobID"), Column("JobIDRaw")],
     "queue": [Column("Partition")],
+    "submit": [Column("Eligible")],
     "duration": [Column("ElapsedRaw", "s"), Column("Elapsed")],
     "estimate": [Column("TimelimitRaw", "min"), Column("Timelimit")],
     "nodes": [Column(name) for name in ("NNodes", "AllocNodes", "AllocTRES")],
@@ -131,11 +132,6 @@ class Sacct:
         return _count(cell)
 
 
-def gres_name(resource: str) -> str:
-    """`nvidia.com/gpu` is Slurm's `gpu`."""
-    return resource.rpartition("/")[2]
-
-
 def _span(is_slurms: bool, cell: str) -> str:
     if is_slurms and (match := _WITHOUT_HOURS.fullmatch(cell)):
         return f"{match[1] or ''}00:{match[2]}"
@@ -153,7 +149,7 @@ def _from_tres(field: str, cell: str) -> str:
     if field in (MEMORY, VCORES):
         amount = amounts.get(_TRES[field], "")
         return amount if field == MEMORY else _count(amount)
-    key = _TRES.get(field) or f"gres/{gres_name(field)}"
+    key = _TRES.get(field) or f"gres/{short_name(field)}"
     if key in amounts:  # the total, of which each type is a part
         return _count(amounts[key])
     typed = [_count(amount) for name, amount in amounts.items() if name.startswith(f"{key}:")]

@@ -27,6 +27,7 @@ _START: Final = re.compile(r";\s*UnixStartTime:\s*(\d{1,10})\b", re.ASCII)
 _STANDARD: Final = {
     "name": Column("1"),
     "submit": Column("2", "s"),
+    "wait": Column("3", "s"),
     "duration": Column("4", "s"),
     VCORES: Column("5"),
     MEMORY_PER_CPU: Column("7", "KB"),

@@ -12,10 +12,10 @@ from capsched.model.quantity import MEMORY, VCORES
 from capsched.simulation.readers.columns import JOB_FIELDS, MEMORY_PER_CPU, Column, check_fields
 from capsched.simulation.readers.delimited import TOTAL, Record, records
 from capsched.simulation.readers.fields import suggestion
-from capsched.simulation.readers.history import History, Skip
+from capsched.simulation.readers.history import History, Skip, short_name
 from capsched.simulation.readers.layout import Layout, find_layout
 from capsched.simulation.readers.rows import Place, RowReader
-from capsched.simulation.readers.sacct import COLUMNS, GRES_COLUMNS, Sacct, gres_name
+from capsched.simulation.readers.sacct import COLUMNS, GRES_COLUMNS, Sacct
 from capsched.simulation.workload import Workload, resource_names
 
 _OTHER_HEADERS: Final = {VCORES: [Column("cpu"), Column("cpus")]}
@@ -63,6 +63,8 @@ def _candidates(
     del candidates["priority"]  # other schedulers' priorities mean something else
     if MEMORY_PER_CPU in chosen:
         del candidates[MEMORY]
+    if "submit" in chosen:
+        del candidates["eligible"]
     if "end" in chosen:
         del candidates["duration"]
     for field, column in chosen.items():  # what looks like a unit may be the end of the header
@@ -109,7 +111,7 @@ class _Table:
         self._layout = layout
         self._history = history
         self._sacct = sacct = Sacct(layout)
-        self._gres = set(map(gres_name, resources))
+        self._gres = set(map(short_name, resources))
         # Then an empty cell too many may be the last one, pushed along by a separator in another.
         self._may_end_empty = sacct.may_end_empty or any(
             len(cells) == layout.width and not cells[-1] for cells in layout.jobs

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import Final
 
 from attrs import evolve
 
 from capsched.config.files import refusal
-from capsched.config.yaml_source import parse_documents
+from capsched.config.yaml_source import Consumer, parse_documents
 from capsched.model.errors import Problem, Source
 from capsched.model.java import INT_MAX
 from capsched.model.quantity import format_time
@@ -71,13 +72,21 @@ _as_priority: Final = whole_number(-INT_MAX, INT_MAX)
 
 def read_workload(content: bytes, file: str, nodes: tuple[Node, ...] | None) -> Workload:
     """`nodes`, if given, replace the file's."""
-    top = _open(content, file)
+    findings = Findings()
+    submissions: dict[str, Submission] = {}
+    numbers = count(1)
+
+    def consume(item: object, source: Source) -> None:
+        _add(Fields(item, "an application", source, findings), next(numbers), submissions)
+
+    top = _open(content, file, findings, consume)
     top.require("applications")
+    for entry in top.entries("applications", "an application"):  # of a list with an anchor
+        _add(entry, next(numbers), submissions)
     if nodes is None:
         if "nodes" not in top:
             top.error("nodes", "a workload needs nodes, here or from --nodes", "missing-key")
         nodes = _nodes(top)
-    submissions = _submissions(top)
     events = _Script(nodes, submissions).read(top)
     sections: dict[str, Iterable[Happening]] = {
         "applications": submissions.values(),
@@ -88,19 +97,19 @@ def read_workload(content: bytes, file: str, nodes: tuple[Node, ...] | None) -> 
 
 
 def read_nodes(content: bytes, file: str) -> tuple[tuple[Node, ...], tuple[Problem, ...]]:
-    top = _open(content, file)
+    top = _open(content, file, Findings(), lambda _item, _source: None)
     top.require("nodes")
     return _nodes(top), top.findings.conclude()
 
 
-def _open(content: bytes, file: str) -> Fields:
-    documents = parse_documents(content, file)
+def _open(content: bytes, file: str, findings: Findings, take_application: Consumer) -> Fields:
+    documents = parse_documents(content, file, {"applications": take_application})
     if not documents:
         raise refusal("empty-file", "is empty", Source(file))
     if len(documents) > 1:
         message = "a second YAML document starts here; the file must hold only one"
         raise refusal("syntax", message, documents.source_of(1))
-    top = Fields(documents[0], "a workload", documents.source_of(0), Findings())
+    top = Fields(documents[0], "a workload", documents.source_of(0), findings)
     top.warn_of_unknown(_WORKLOAD_KEYS)
     return top
 
@@ -128,20 +137,18 @@ def _node(entry: Fields, name: str) -> Node:
     )
 
 
-def _submissions(top: Fields) -> dict[str, Submission]:
-    submissions: dict[str, Submission] = {}
-    for number, entry in enumerate(top.entries("applications", "an application"), 1):
-        submission = _submission(entry)
-        for name in numbered(entry, f"application{number}", len(submissions), MAX_APPLICATIONS):
-            if name in submissions:
-                first = submissions[name].source
-                entry.error("name", f"the name {name} is taken, at {first}", "duplicate-name")
-                break
-            submissions[name] = evolve(submission, name=name)
-    return submissions
+def _add(entry: Fields, number: int, submissions: dict[str, Submission]) -> None:
+    names = numbered(entry, f"application{number}", len(submissions), MAX_APPLICATIONS)
+    submission = _submission(entry, names[0] if names else "")
+    for name in names:
+        if name in submissions:
+            first = submissions[name].source
+            entry.error("name", f"the name {name} is taken, at {first}", "duplicate-name")
+            break
+        submissions[name] = submission if name == submission.name else evolve(submission, name=name)
 
 
-def _submission(entry: Fields) -> Submission:
+def _submission(entry: Fields, name: str) -> Submission:
     entry.warn_of_unknown(_APPLICATION_KEYS)
     tasks = [_task_group(task) for task in entry.entries("tasks", "a task")]
     task_count = sum(group.count for group in tasks)
@@ -154,7 +161,7 @@ def _submission(entry: Fields) -> Submission:
     if "together" in entry and "prefer-together" in entry:
         entry.error("prefer-together", "give either together or prefer-together")
     return Submission(
-        name="",
+        name=name,
         tasks=tuple(group for group in tasks if group.count),
         at=entry.get("submit", parse_time, 0.0),
         user=entry.get("user", as_name, DEFAULT_USER),

@@ -8,13 +8,16 @@ import sys
 
 import pytest
 import yaml
+from attrs import astuple
 
-from capsched import InputError
+from capsched import InputError, load_config
 from capsched.simulation import load_nodes, load_workload
 from capsched.simulation.readers.columns import parse_columns
 from tests.damage import CASES, damaged
 from tests.runtime.kubernetes.manifests import node
+from tests.simulation.readers import spark_logs
 from tests.simulation.readers.support import CLUSTER
+from tests.simulation.scenario import TWO_QUEUES
 
 YAML = """
 nodes: [{name: n, count: 2, rack: r, partition: p, labels: {m: x},
@@ -41,6 +44,10 @@ SACCT = """JobID|JobName|User|Submit|End|Elapsed|Timelimit|State|NNodes|ReqMem|A
 1.0+1|sh||2025-01-06T09:00:00|Unknown|00:00:01||RUNNING|1K||cpu=1,node=1
 2_1|c|bo|2025-01-06T09:01:00|2025-01-06T10:00:00|00:10:00|UNLIMITED|TIMEOUT|1|16?|cpu=8,mem=1G
 """
+ELIGIBLE = """Submit|Eligible|Start|Elapsed|AllocCPUS|Wait
+2025-01-06|2025-01-07|2025-01-08|01:00|1|
+2025-01-06|Unknown|2025-01-07|01:00|1|2h
+"""
 SWF = """; Version: 2.2
 1 0 0 60 4 -1 1024 4 600 -1 2 7 2 -1 1 1 -1 -1
 1 -1 0 40 4 -1 1024 4 600 -1 3 7 2 -1 1 1 -1 -1
@@ -51,7 +58,42 @@ REDUCE = {"container.type": "reduce", "container.start.ms": 1, "container.end.ms
 SLS = {"job.id": "a", "job.start.ms": 0, "am.vcores": 1, "job.tasks": [TASK, REDUCE]}
 ATTEMPT = {"hostName": "/r/a", "startTime": 1000, "finishTime": 2000}
 RUMEN = {"jobID": "a", "user": "u", "submitTime": 5, "mapTasks": [{"attempts": [ATTEMPT]}]}
-APP = {"id": "a", "startedTime": 1, "finishedTime": 9000, "memorySeconds": 9000, "vcoreSeconds": 18}
+APP = {"id": "a", "startedTime": 1, "finishedTime": 9000, "memorySeconds": 9e4, "vcoreSeconds": 18}
+RUNNING = {
+    "id": "b",
+    "queue": "a",
+    "priority": 1,
+    "appNodeLabelExpression": "p",
+    "startedTime": 1,
+    "launchTime": 2,
+    "elapsedTime": 7000,
+    "memorySeconds": 2e6,
+    "vcoreSeconds": 99,
+    "allocatedMB": 9216,
+    "runningContainers": 3,
+    "preemptedMemorySeconds": 9,
+    "resourceSecondsMap": {"entry": {"key": "gpu", "value": "9"}},
+    "resourceInfo": {"resourceUsagesByPartition": [{"amUsed": {"memory": 1024, "vCores": 1}}]},
+    "resourceRequests": [{"numContainers": 1}],
+}
+GPUS = {"resourceInformation": [{"name": "yarn.io/gpu", "value": 2}]}
+TOTAL = {"memory": 8, "vCores": 1, "resourceInformations": GPUS}
+NODE_MANAGERS = [
+    {"id": "a:1", "nodeHostName": "a", "nodeLabels": ["p"], "availMemoryMB": 8, "rack": "/r"},
+    {"id": "b:1", "state": "RUNNING", "totalResource": TOTAL},
+    {"id": "c:1", "state": "LOST"},
+]
+SPARK = spark_logs.log(
+    spark_logs.profile(1, memory=9, gpu=1),
+    spark_logs.stage(1, tasks=5),
+    spark_logs.added(2, "1"),
+    spark_logs.task_end(3),
+    spark_logs.added(4, "2", profile=1),
+    spark_logs.stage_end(5),
+    spark_logs.removed(6, "1"),
+    end=9,
+    settings={"executor.memory": "2g", "dynamicAllocation.enabled": "true", "app.submitTime": "5"},
+)
 RACK = {"rack": "r", "nodes": [{"node": "a", "memory-mb": 2048, "gpu": 2, "labels": "x,y"}, {}]}
 NODE_TABLE = """Nodes
 name;count;cpu_milli;Memory (GB);gpu;model;pool;rack;label:age
@@ -64,9 +106,14 @@ TAINTED = node("a", gpus=1, labels={"rack": "r"}, taints=[{"key": "k", "effect":
 KUBECTL = {"kind": "List", "items": [TAINTED, node("b", unschedulable=True)]}
 
 
+QUEUES = load_config(TWO_QUEUES)
+
+
 def workload(file_format, *columns):
     chosen = parse_columns(columns)
-    return lambda: load_workload("-", CLUSTER, file_format=file_format, columns=chosen)
+    return lambda: load_workload(
+        "-", CLUSTER, file_format=file_format, columns=chosen, recorded_on=QUEUES
+    )
 
 
 PARSERS = {
@@ -80,7 +127,10 @@ PARSERS = {
     "swf": (SWF, workload("swf")),
     "sls": ('{"num.nodes": 2}\n' + json.dumps(SLS), workload("json")),
     "rumen": (json.dumps(RUMEN), lambda: load_workload("-")),
-    "applications": (json.dumps({"apps": {"app": [APP]}}), workload("json")),
+    "applications": (json.dumps({"apps": {"app": [APP, RUNNING]}}), workload("json")),
+    "node-managers": (json.dumps({"nodes": {"node": NODE_MANAGERS}}), lambda: load_nodes("-")),
+    "spark": (SPARK, workload("spark")),
+    "eligible": (ELIGIBLE, workload("csv")),
     "nodes": (json.dumps(RACK), lambda: load_nodes("-")),
     "node-table": (NODE_TABLE, lambda: load_nodes("-")),
     "kubectl-json": (json.dumps(KUBECTL, indent=1), lambda: load_nodes("-")),
@@ -100,6 +150,10 @@ def check(result):
             times = tasks.duration if isinstance(tasks.duration, tuple) else [tasks.duration]
             assert all(0 <= (time or 0) < math.inf for time in [*times, tasks.estimate])
             assert tasks.count > 0
+            assert list(tasks.delays) == sorted(tasks.delays)
+            assert all(amount >= 0 for amount in tasks.resource.values())
+        times = [job.linger, *(astuple(job.recorded) if job.recorded else ())]
+        assert all(0 <= (time or 0) < math.inf for time in times)
 
 
 @pytest.mark.parametrize("name", PARSERS)

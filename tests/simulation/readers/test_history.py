@@ -1,11 +1,11 @@
 import gzip
-import json
 from pathlib import Path
 
 import pytest
 
 from capsched import InputError, Resource
 from capsched.simulation import load_workload
+from capsched.simulation.workload import Recorded
 from tests.simulation.readers.support import CLUSTER, jobs, skipped
 
 SWF = """
@@ -115,21 +115,35 @@ def test_a_history_needs_nodes(write):
         load_workload(write("log.swf", SWF))
 
 
-def test_a_resource_managers_application_becomes_an_am_and_tasks_at_its_mean_use(read):
-    finished = {
-        "id": "application_1",
-        "user": "ann",
-        "queue": "root.etl",
-        "startedTime": 1_700_000_000_000,
-        "launchTime": 1_700_000_020_000,
-        "finishedTime": 1_700_000_120_000,
-        "memorySeconds": 5 * 2048 * 100,
-        "vcoreSeconds": 5 * 100,
-    }
-    running = {**finished, "id": "application_2", "finishedTime": 0}
-    workload = read("apps.json", json.dumps({"apps": {"app": [finished, running]}}))
+def test_an_swf_log_has_its_date_and_its_waits(read):
+    workload = read("log.swf", "; UnixStartTime: 1735689600\n" + SWF.replace("1090 0", "1090 25"))
 
-    container = Resource(memory="2Gi", vcores=1)
-    assert jobs(workload) == [("application_1", 0, 4, container, 100)]
-    assert [(job.am, job.min_member) for job in workload.submissions] == [(container, 0)]
-    assert skipped(workload) == {"not finished": 1}
+    assert workload.epoch.isoformat() == "2025-01-01T00:16:40+00:00"
+    assert [job.recorded for job in workload.submissions] == [
+        Recorded(0, 0, 60),
+        Recorded(25, 25, 115),
+    ]
+    assert read("log.swf", SWF).epoch is None
+
+
+@pytest.mark.parametrize(
+    ("cell", "unit", "date"),
+    [
+        ("2025-01-01T01:00+01:00", "", "2025-01-01T00:00:00+00:00"),
+        ("1735689600000", ":ms", "2025-01-01T00:00:00+00:00"),
+        ("86400", ":s", None),
+        ("45658", ":d", None),
+    ],
+)
+def test_a_table_has_a_date_if_its_times_are_dates(read, cell, unit, date):
+    epoch = read("jobs.csv", f"at,duration,vcores\n{cell},1s,1", f"submit=at{unit}").epoch
+    assert (epoch and epoch.isoformat()) == date
+
+
+def test_a_table_records_a_wait_by_its_start_or_in_a_column(read):
+    def waits(header, *cells):
+        text = f"submit,duration,vcores,{header}" + "".join(f"\n2025-01-06,1m,1,{c}" for c in cells)
+        return [job.recorded and job.recorded.wait for job in read("jobs.csv", text).submissions]
+
+    assert waits("start", "2025-01-06T00:02", "2025-01-05", "soon") == [120, None, None]
+    assert waits("wait", "2m", "") == [120, None]

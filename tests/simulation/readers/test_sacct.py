@@ -157,3 +157,23 @@ def test_a_bar_at_the_end_of_every_row_is_no_cell(read):
 def test_output_that_is_not_parsable_is_told_so(read):
     with pytest.raises(InputError, match="export with sacct --parsable2"):
         read("jobs.txt", "JobID      Elapsed\n------- ---------- \n1         00:01:00")
+
+
+def test_a_job_arrives_when_it_becomes_eligible(read):
+    text = export(
+        "JobID|Eligible|Start|Elapsed|NCPUS",
+        f"1|{AT}|2025-01-06T09:00:30|01:00|1",
+        "2|2025-01-06T10:00:00|2025-01-06T10:02:00|01:00|1",
+        "3|Unknown|2025-01-06T09:10:00|01:00|1",
+        "4|2025-01-06T12:00:00|2025-01-06T11:00:00|01:00|1",
+    )
+
+    def arrivals(*columns):
+        return {x.name: (x.at, x.recorded.wait) for x in read("x.csv", text, *columns).submissions}
+
+    assert arrivals() == {"1": (0, 30), "2": (3600, 120), "3": (0, 600), "4": (7200, 0)}
+    assert arrivals("submit=Submit")["2"] == (0, 3720)
+
+
+def test_eligible_will_do_without_submit(read):
+    assert jobs(read("x.csv", f"JobID|Eligible|Elapsed|NCPUS\n1|{AT}|01:00|1"))[0][:2] == ("1", 0)

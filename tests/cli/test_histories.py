@@ -1,0 +1,88 @@
+import json
+
+import pytest
+
+from tests.cli.test_csv import rows_of
+
+SACCT = """\
+JobID|User|Partition|Submit|Start|Elapsed|AllocTRES
+1|ann|dev|2025-01-06T09:00:00|2025-01-06T09:00:00|02:00:00|cpu=1,mem=1G
+2|bob|dev|2025-01-06T10:00:00|2025-01-06T10:20:00|00:10:00|cpu=1,mem=1G
+3|bob|dev|2025-01-06T12:00:00|2025-01-06T12:20:00|00:10:00|cpu=1,mem=1G
+"""
+
+
+@pytest.fixture
+def replay(capsched, write):
+    write("jobs.csv", SACCT)
+    return lambda *more: capsched("simulate", "queues.yaml", "jobs.csv", "--nodes=work.yaml", *more)
+
+
+def submitted(done):
+    return {
+        name: each["submitted"] for name, each in json.loads(done.stdout)["applications"].items()
+    }
+
+
+def test_recorded_times_stand_beside_simulated_ones(replay):
+    lines = [line.split() for line in replay("--csv=out.csv").stdout.splitlines()]
+
+    assert ["recorded", "20m", "20m", "30m", "2h"] in lines
+    assert ["simulated", "0s", "0s", "10m", "2h", "shorter"] in lines
+    assert ["Likely", "causes", "of", "the", "gap"] in lines
+    assert rows_of("out.csv")["2"]["recorded_wait"] == "1200"
+
+
+@pytest.mark.parametrize(
+    "period",
+    [("--from=2025-01-06T09:30", "--until=2025-01-06 12:00+01:00"), ("--from=30m", "--until=2h")],
+)
+def test_a_period_is_named_by_dates_or_times(replay, period):
+    done = replay(*period, "--json")
+
+    outcome = json.loads(done.stdout)
+    assert (outcome["epoch"], outcome["time"]) == ("2025-01-06T09:30:00+00:00", 5400)
+    assert submitted(done) == {"1": 0, "2": 1800}
+    assert outcome["applications"]["1"]["finished"] == 5400
+
+
+def test_more_load_is_the_same_work_sooner(replay):
+    done = replay("--load=2", "--json")
+    assert submitted(done) == {"1": 0, "2": 1800, "3": 5400}
+    assert json.loads(done.stdout)["recorded"] is None
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (["--load=0"], 2, "must be a number above 0"),
+        (["--load=nan"], 2, "must be a number above 0"),
+        (["--load=1e-9"], 1, "would last over 300 years"),
+        (["--from=2025-13-01"], 2, "is not a date like"),
+        (["--from=2h", "--until=1h"], 1, "--until is 1h before the start"),
+        (["--until=2025-01-05T09:00"], 1, "--until is 1d before the start"),
+        (["--from=9999-12-31"], 1, "--from is after all that it holds"),
+    ],
+)
+def test_a_period_that_cannot_be_is_refused(replay, options, status, message):
+    done = replay(*options)
+    assert (done.exit_code, message in done.stderr) == (status, True)
+
+
+def test_the_wait_for_a_task_is_shown_beside_that_for_the_am(capsched, write):
+    write("one.yaml", "queues: {default: {capacity: 100, maximum-am-resource-percent: 1}}")
+    write(
+        "late.yaml",
+        """
+        nodes: [{resources: {memory: 9Gi, vcores: 9}}]
+        applications:
+          - {user: ann, tasks: [{resources: {memory: 8Gi}, duration: 10m}]}
+          - {name: second, user: bob, submit: 1m, am: {memory: 1Gi},
+             tasks: [{resources: {memory: 2Gi}, duration: 1m}]}
+        """,
+    )
+    done = capsched("simulate", "one.yaml", "late.yaml", "--csv=out.csv")
+
+    row = ["bob", "1", "0s", "0s", "0s", "9m", "9m", "10m", "10m"]
+    assert row in [line.split() for line in done.stdout.splitlines()]
+    assert [rows_of("out.csv")["second"][key] for key in ("wait", "task_wait")] == ["0", "540"]
