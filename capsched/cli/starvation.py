@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from attrs import asdict
 
@@ -44,9 +45,10 @@ class Assured:
         page.table([*headers, ["Each", "user"], ["For up to", "users"]], self._rows())
         if threats := self._found.threats():
             page.heading("What can take it")
-        for threat in threats:
-            page.line(f"From {listed(threat.queues)}:", indent=2)
-            page.line(threat.message, indent=4)
+        for queues, alike in groupby(threats, lambda threat: threat.queues):
+            page.line(f"From {listed(queues)}:", indent=2)
+            for threat in alike:
+                page.line(f"- {threat.message}", indent=4)
 
     def _rows(self) -> Iterator[list[Cell]]:
         for path, each in self._found.assurances.items():

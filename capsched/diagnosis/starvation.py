@@ -181,7 +181,7 @@ def _to_a_user(
         if assurance.users == 1:
             yield "first-user", "the user who is first in line can take all or most of the queue"
             return
-        yield "more-users", "with more busy users than that, the last in line can get nothing"
+        yield "more-users", "with more busy users than it serves, the last in line can get nothing"
     has_user_limit = config.user_max_parallel_apps is not None
     if not has_user_limit and any(queue.max_parallel_apps >= 0 for queue in leaf.lineage()):
         yield "parallel-apps", "one user's applications can take all of max-parallel-apps"

@@ -49,22 +49,22 @@ def of_tuning(tuning: Tuning) -> Lead:
 
 def of_sizing(sizing: Sizing) -> Lead:
     points = around(sizing.curve, sum(sizing.nodes.values()))
-    longest = max((point.p95_wait or 0 for point in points), default=0) or 1
+    values = [point.goals[0].value or 0 for point in points]
     goals = [each.after.goal.text for each in sizing.goals]
     curve = Table(
         "Wait against nodes",
-        ["Nodes", *goals, "Mean wait", "95th pct. wait", ""],
+        ["Nodes", "Mean wait", "95th pct. wait", *goals, ""],
         [
             [
                 " + ".join(f"{count:,} × {kind}" for kind, count in point.nodes.items()),
-                *map(reading_text, point.goals),
                 *(figure("wait", point.mean_wait), figure("wait", point.p95_wait)),
+                *map(reading_text, point.goals),
                 "met" if point.met else "not met",
             ]
             for point in points
         ],
         ["better" if point.met else "worse" for point in points],
-        [(point.p95_wait or 0) / longest for point in points],
+        [value / (max(values) or 1) for value in values],
     )
     tables = [_goals("Goals", sizing.goals), _binds(sizing), curve]
     return Lead("Sizing for", sizing_sentences(sizing), tables)

@@ -14,12 +14,13 @@ const highest = (values) => values.reduce((most, value) => Math.max(most, value 
 const count = (value) => value.toLocaleString("en");
 const figure = (value) => value.toLocaleString("en", value < 999.5 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 const percent = (part, whole) => `${Math.round((100 * part) / (whole || 1))}%`;
-const amount = (value, { unit } = data.units[0]) => `${figure(value)} ${unit}`;
+const singular = (unit) => unit.replace(/^vcores$/, "vcore");
+const amount = (value, { unit } = data.units[0]) => `${figure(value)} ${value == 1 ? singular(unit) : unit}`;
 
-// Of the main resource, from its unit × seconds.
+// Of the main resource, from its unit × seconds. No line may break at the hyphen.
 function work(value) {
-  const unit = data.units[0].unit.replace(/^vcores$/, "vcore");
-  return !value ? "0" : value < 360 ? `${figure(value)} ${unit}-s` : `${figure(value / 3600)} ${unit}-h`;
+  const unit = `${singular(data.units[0].unit)}\u2011`;
+  return !value ? "0" : value < 360 ? `${figure(value)} ${unit}s` : `${figure(value / 3600)} ${unit}h`;
 }
 
 // The two largest units, as in 3d4h.
