@@ -1,4 +1,4 @@
-"""Runs the examples in README.md and docs/*.md.
+"""Runs the examples in README.md and docs/*.md, and follows their links.
 
 Each page runs from top to bottom in a scratch folder that holds a copy of `conf/`.
 
@@ -27,6 +27,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
+HEADING = re.compile(r"^#+ (.*)", re.MULTILINE)
 PROGRESS = re.compile(r"^run [\d,]+ of at most .*\n", re.MULTILINE)  # on a slow machine
 
 
@@ -46,6 +48,29 @@ def test_examples_do_what_the_page_says(page, tmp_path, monkeypatch):
         elif language == "console":
             for command, shown in COMMAND.findall(body):
                 run_command(command, shown)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for file, anchor in LINK.findall(prose(page)):
+        target = page.parent / (file or page.name)
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {ROOT / file for file, _ in LINK.findall(prose(ROOT / "README.md"))}
+    assert set(ROOT.glob("docs/*.md")) <= linked
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    titles = HEADING.findall(prose(page).lower())
+    return [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
 def run_python(body, names, page, line):
