@@ -9,8 +9,10 @@ import signal
 import sys
 from collections import Counter
 
+import yaml
+
 from tests.kubernetes.kubelets import Kubelets, amounts, is_terminating, node_of
-from tests.kubernetes.server import PATIENCE, pod_path, start, wait_until
+from tests.kubernetes.server import CONF, PATIENCE, pod_path, start, wait_until
 from tests.runtime.kubernetes.manifests import VOLCANO, key_of, one_queue
 
 USERS = ("alice", "bob", "carol")
@@ -121,10 +123,40 @@ class Cluster:
                 self.kubelets.allocatable[key_of(manifest)] = allocatable
         self.server.create(*manifests)
 
+    def add_account(self, name, keeps, *, leads=True):
+        """A service account with those of capsched's cluster-wide rights that it `keeps`."""
+        _, _, role, binding, lease_role, lease_binding, *_ = yaml.safe_load_all(
+            (CONF / "access.yaml").read_text()
+        )
+        account = {"name": name, "namespace": "capsched"}
+        role["rules"] = list(filter(keeps, role["rules"]))
+        for manifest in (role, binding, lease_role, lease_binding):
+            manifest["metadata"]["name"] = name
+        for manifest in (binding, lease_binding):
+            manifest["roleRef"]["name"] = manifest["subjects"][0]["name"] = name
+        self.add({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account}, role, binding)
+        if leads:
+            self.add(lease_role, lease_binding)
+
+    def pods_of(self, job):
+        """The keys of a Job's pods that have not ended and are not terminating."""
+        return [
+            key
+            for key, each in self.kubelets.snapshot().items()
+            if each["metadata"].get("labels", {}).get("job-name") == job
+            and each["status"]["phase"] in ("Pending", "Running")
+            and not is_terminating(each)
+        ]
+
+    def wait_for_pods_of(self, job, count):
+        wait_until(lambda: len(self.pods_of(job)) == count, f"{job} has {count} pods")
+        return self.pods_of(job)
+
     def bound(self):
         """The node of each pod that is on one and is not terminating, from the server itself."""
         pods = self.server.list("/api/v1/pods")
-        return {key_of(p): node_of(p) for p in pods if node_of(p) and not is_terminating(p)}
+        live = [p for p in pods if p["status"]["phase"] in ("Pending", "Running")]
+        return {key_of(p): node_of(p) for p in live if node_of(p) and not is_terminating(p)}
 
     def by_namespace(self):
         return Counter(key.split("/")[0] for key in self.bound())

@@ -119,7 +119,10 @@ class Kubelets(threading.Thread):
                 self._replace(pod)
             self.evicted.append(key)
         if is_terminating(pod) and not self.lingering:
-            self.remove(key)
+            if pod["metadata"].get("finalizers") and pod["status"]["phase"] == "Running":
+                self.end(key, "Failed")  # which its Job's controller must get to see
+            if pod["metadata"]["deletionGracePeriodSeconds"]:
+                self.remove(key)
 
     def _start(self, pod):
         """Only if it has not changed since, lest this undo the record of an eviction."""
@@ -127,9 +130,10 @@ class Kubelets(threading.Thread):
         while pod and pod["metadata"]["uid"] == uid and pod["status"]["phase"] == "Pending":
             ready = {"type": "Ready", "status": str(self.is_ready(pod))}
             conditions = [*pod["status"].get("conditions", []), ready]
+            now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
             patch = {
                 "metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]},
-                "status": {"phase": "Running", "conditions": conditions},
+                "status": {"phase": "Running", "conditions": conditions, "startTime": now},
             }
             if self._server.call("PATCH", f"{path}/status", patch, tolerating=[404, 409]):
                 return
@@ -149,6 +153,10 @@ class Kubelets(threading.Thread):
         metadata["name"] = f"{pod['metadata']['name'].split('.')[0]}.{next(self._serials)}"
         spec = {**pod["spec"], "nodeName": ""}
         self._server.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+
+    def end(self, key, phase="Succeeded"):
+        patch = {"status": {"phase": phase}}
+        self._server.call("PATCH", f"{pod_path(key)}/status", patch, tolerating=[404])
 
     def remove(self, key):
         self._server.call("DELETE", f"{pod_path(key)}?gracePeriodSeconds=0", tolerating=[404])

@@ -55,7 +55,7 @@ def test_a_pod_at_its_user_limit_says_so_in_its_condition_and_in_an_event(cluste
 def test_fit_with_the_fields_that_the_server_fills_in(cluster):
     taint = {"key": "gpu", "effect": "NoSchedule"}
     on_host = {"hostNetwork": True, "containers": [container(ports=[{"containerPort": 29500}])]}
-    spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+    devices = [{"name": "gpu", "resourceClaimName": "gpu"}]
     cluster.add(
         node("cordoned", unschedulable=True),
         node("gpu", gpus=1, taints=[taint]),
@@ -64,12 +64,12 @@ def test_fit_with_the_fields_that_the_server_fills_in(cluster):
         pod("alice/big", cpu=2),
         pod("alice/train", gpus=1, tolerations=[{"key": "gpu", "operator": "Exists"}]),
         pod("alice/gated", schedulingGates=[{"name": "wait"}]),
-        pod("alice/spread", topologySpreadConstraints=[spread]),
+        pod("alice/devices", resourceClaims=devices),
         *pods("alice/host", 2, **on_host),
     )
     cluster.start()
     assert cluster.wait_until_told("alice/big", "1 cordoned")["reason"] == "Unschedulable"
-    cluster.wait_until_told("alice/spread", "capsched does not evaluate topology spread")
+    cluster.wait_until_told("alice/devices", "capsched does not evaluate resource claims")
     cluster.wait_until_told("alice/host-1", "host port 29500 in use")
     cluster.wait_until_running(3)
     assert cluster.bound() == {"bob/other": "plain", "alice/train": "gpu", "alice/host-0": "plain"}
@@ -87,12 +87,7 @@ def test_the_server_accepts_an_overcommitted_node_and_the_audit_does_not(cluster
 
 
 def test_a_dry_run_needs_only_to_read_and_changes_nothing(cluster):
-    _, _, role, binding, *_ = yaml.safe_load_all((CONF / "access.yaml").read_text())
-    account = {"name": "reader", "namespace": "capsched"}
-    role |= {"metadata": {"name": "reader"}, "rules": role["rules"][:3]}
-    binding["metadata"]["name"] = binding["roleRef"]["name"] = "reader"
-    binding["subjects"][0] |= account
-    cluster.add({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account}, role, binding)
+    cluster.add_account("reader", lambda rule: "watch" in rule["verbs"], leads=False)
     cluster.add(node("n"), *pods("alice/p", 2, cpu=8))
     before = cluster.server.list("/api/v1/pods")
     scheduler = cluster.start("--dry-run", account="reader")
@@ -101,6 +96,19 @@ def test_a_dry_run_needs_only_to_read_and_changes_nothing(cluster):
     assert scheduler.stop(signal.SIGTERM) == 0
     assert cluster.server.list("/api/v1/pods") == before
     assert not cluster.server.list(LEASES)
+
+
+def test_without_the_rights_for_newer_kinds_it_schedules_all_that_needs_none(cluster):
+    groups = {"", "storage.k8s.io", "scheduling.volcano.sh", "policy", "events.k8s.io"}
+    cluster.add_account("frugal", lambda rule: groups.issuperset(rule["apiGroups"]))
+    owner = {"apiVersion": "batch/v1", "kind": "Job", "name": "j", "uid": "1", "controller": True}
+    owned = pod("alice/owned")
+    owned["metadata"]["ownerReferences"] = [owner]
+    cluster.add(node("n"), owned, pod("alice/co", labels={"scheduling.x-k8s.io/pod-group": "g"}))
+    scheduler = cluster.start(account="frugal")
+    cluster.wait_until_bound("alice/owned")
+    cluster.wait_until_told("alice/co", "apply its access.yaml")
+    assert scheduler.log.count("going on without /apis/batch/v1/jobs") == 1
 
 
 def test_the_deployment_is_valid_and_its_pods_pass_the_restricted_standard(server):

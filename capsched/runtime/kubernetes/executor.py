@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import heapq
 import logging
+from collections import deque
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -15,8 +16,10 @@ from typing import Final, TypeVar
 from capsched.runtime.kubernetes.client.api import ApiError, persist
 from capsched.runtime.kubernetes.client.writes import Notice, Writer
 from capsched.runtime.kubernetes.decisions.budgets import covers, objections
+from capsched.runtime.kubernetes.decisions.directory import MustWait
 from capsched.runtime.kubernetes.decisions.orders import Bind, Evict, Order
 from capsched.runtime.kubernetes.decisions.planner import Planner
+from capsched.runtime.kubernetes.decisions.storage import Promise
 from capsched.runtime.kubernetes.metrics import Metrics
 from capsched.runtime.kubernetes.objects import Pod, PodDisruptionBudget
 from capsched.runtime.kubernetes.reporter import Reporter
@@ -27,6 +30,14 @@ _T = TypeVar("_T")
 
 _AT_ONCE: Final = 16
 _ATTEMPTS: Final = 6
+# Seconds
+_VOLUME_TIMEOUT: Final = 600  # as in kube-scheduler
+_VOLUME_LOOK: Final = 0.1
+
+_FRAGILE: Final = (
+    "capsched may evict this Job's pods, and each would count towards its backoffLimit. Give it a "
+    "podFailurePolicy with the rule {action: Ignore, onPodConditions: [{type: DisruptionTarget}]}"
+)
 
 
 class _Turns:
@@ -73,8 +84,9 @@ class Executor:
         self._reporter = reporter
         self._metrics = metrics
         self._bindings = _Turns(_AT_ONCE)
-        self._evictions = asyncio.Semaphore(_AT_ONCE)
+        self._other_writes = asyncio.Semaphore(_AT_ONCE)
         self._serials = count()
+        self._warned: deque[str] = deque(maxlen=1000)  # the latest Jobs, by UID
         self._evicting = asyncio.Lock()  # two plans must not count on one budget
 
     async def carry_out(self, order: Order) -> None:
@@ -85,6 +97,10 @@ class Executor:
     async def _bind(self, order: Bind) -> None:
         pods = [pod for pod, _ in order.placements]
         is_gang, serial = len(pods) > 1, next(self._serials)
+        if order.volumes and (failure := await self._bind_volumes(order)):
+            for pod in pods:
+                self._not_bound(pod, failure)
+            return
         if is_gang:
             failures = await self._for_each(order, serial, rehearsal=True, is_checked=True)
             if any(failures):
@@ -93,6 +109,31 @@ class Executor:
                 return
         # Once a gang's first pod is bound, a node's cordon is no ground to leave the gang partial.
         await self._for_each(order, serial, rehearsal=False, is_checked=not is_gang)
+
+    async def _bind_volumes(self, order: Bind) -> str | None:
+        """Returns the failure, if there is one."""
+        storage = self._planner.nodes.storage
+        try:
+            async with asyncio.timeout(_VOLUME_TIMEOUT):
+                for promise in order.volumes:
+                    await self._promise(promise)
+                while sum(map(storage.is_kept, order.volumes)) < len(order.volumes):
+                    if not all(self._planner.is_placed(*each) for each in order.placements):
+                        return "a pod is gone"
+                    await asyncio.sleep(_VOLUME_LOOK)
+        except (ApiError, MustWait) as error:
+            return str(error)
+        except TimeoutError:
+            return f"its volumes were not bound within {_VOLUME_TIMEOUT} seconds"
+        return None
+
+    async def _promise(self, promise: Promise) -> None:
+        try:
+            async with self._other_writes:
+                await persist(partial(self._writer.bind_volume, promise), _ATTEMPTS)
+        except ApiError as error:
+            if not error.is_outdated:  # otherwise a watch will tell who got there first
+                raise
 
     async def _for_each(
         self, order: Bind, serial: int, *, rehearsal: bool, is_checked: bool
@@ -128,7 +169,14 @@ class Executor:
             logger.debug("bound %s to %s in %s", pod.key, node, queue)
             self._metrics.bindings.labels(queue).inc()
             self._reporter.post(Notice(pod, "Normal", "Scheduled", f"bound to {node} in {queue}"))
+            self._warn_if_fragile(pod)
         return None
+
+    def _warn_if_fragile(self, pod: Pod) -> None:
+        job = self._planner.fragile_job(pod)
+        if job is not None and job.metadata.uid not in self._warned:
+            self._warned.append(job.metadata.uid)
+            self._reporter.post(Notice(job, "Warning", "EvictionCountsAsFailure", _FRAGILE))
 
     async def _is_bindable(self, pod: Pod) -> bool:
         """There is no giving up: until this is known, the pod's room cannot be freed."""
@@ -195,7 +243,7 @@ class Executor:
 
     async def _evict_one(self, pod: Pod, *, rehearsal: bool) -> bool:
         try:
-            async with self._evictions:
+            async with self._other_writes:
                 await persist(partial(self._writer.evict, pod, rehearsal=rehearsal), _ATTEMPTS)
         except ApiError as error:
             if error.code != HTTPStatus.NOT_FOUND:

@@ -13,29 +13,21 @@ from typing import Any, Final
 from attrs import frozen
 
 from capsched.config.schema import SchedulerConfig
-from capsched.runtime.kubernetes import objects
+from capsched.runtime.kubernetes.client import kinds
 from capsched.runtime.kubernetes.client.api import Api, ApiError, persist
 from capsched.runtime.kubernetes.client.lease import Lease
 from capsched.runtime.kubernetes.client.watch import Follower, Watch
-from capsched.runtime.kubernetes.client.writes import VOLCANO, Notice, Writer
+from capsched.runtime.kubernetes.client.writes import Notice, Writer
 from capsched.runtime.kubernetes.decisions.planner import Planner, Policy
 from capsched.runtime.kubernetes.executor import Executor, only_log
 from capsched.runtime.kubernetes.metrics import Metrics
+from capsched.runtime.kubernetes.objects import Object
+from capsched.runtime.kubernetes.objects.groups import Queue
 from capsched.runtime.kubernetes.queues import QueueSource, VolcanoQueues
 from capsched.runtime.kubernetes.reporter import Reporter
 from capsched.scheduler import CapacityScheduler
 
 logger = logging.getLogger(__name__)
-
-_WATCHED: Final[dict[str, type[objects.Object]]] = {
-    "/api/v1/namespaces": objects.Namespace,
-    "/api/v1/nodes": objects.Node,
-    "/api/v1/persistentvolumeclaims": objects.PersistentVolumeClaim,
-    "/api/v1/persistentvolumes": objects.PersistentVolume,
-    "/apis/storage.k8s.io/v1/csinodes": objects.CsiNode,
-    f"{VOLCANO}/podgroups": objects.PodGroup,
-    "/api/v1/pods": objects.Pod,
-}
 
 # Seconds
 _TICK: Final = 0.25  # between decisions when nothing happens
@@ -103,14 +95,22 @@ class Term:
         self._chores.append(self._group.create_task(chore))
         return self._chores[-1]
 
-    def _watch(self, path: str, kind: type[objects.Object], follower: Follower) -> None:
-        self._watches.append(Watch(self._api, path, kind, follower, self._changed))
+    def _watch(
+        self,
+        path: str,
+        kind: type[Object],
+        follower: Follower,
+        forbidden: set[type[Object]] | None = None,
+    ) -> None:
+        self._watches.append(Watch(self._api, path, kind, follower, self._changed, forbidden))
         self._begin(self._watches[-1].run())
 
     async def _lead(self) -> None:
         planner = Planner(await self._first_queues(), self._settings.policy)
-        for path, kind in _WATCHED.items():
+        for path, kind in kinds.NEEDED.items():
             self._watch(path, kind, planner)
+        for path, kind in kinds.OPTIONAL.items():
+            self._watch(path, kind, planner, planner.directory.forbidden)
         self._planner = self._metrics.planner = planner
         self._begin(self._follow_queues(planner))
         self._begin(self._reporter.explain(planner.explainer, partial(self._settled_at, planner)))
@@ -138,7 +138,7 @@ class Term:
     async def _first_queues(self) -> SchedulerConfig:
         if isinstance(self._queues, VolcanoQueues):
             self._queues.clear()
-            self._watch(f"{VOLCANO}/queues", objects.Queue, self._queues)
+            self._watch(kinds.QUEUES, Queue, self._queues)
         while True:
             if all(watch.is_current for watch in self._watches):
                 self._refresh_queues(None)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 GPU = "nvidia.com/gpu"
+HOST = "kubernetes.io/hostname"
+STORAGE = "storage.k8s.io/v1"
 VOLCANO = "scheduling.volcano.sh/v1beta1"
 
 
@@ -116,3 +118,84 @@ def two_queues():
         "preemption": {"policy": "reclaim", "monitoring-interval": 200},
         "queues": {name: {"capacity": 50, "user-limit-factor": 2} for name in "ab"},
     }
+
+
+def job(key, count, *, notes=None, template=None, **spec):
+    """`template` is a pod, and `notes` are the Job's own annotations."""
+    namespace, name = key.split("/")
+    template = template or pod(key)
+    metadata = {part: template["metadata"][part] for part in ("labels", "annotations")}
+    template = {"metadata": metadata, "spec": {**template["spec"], "restartPolicy": "Never"}}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"namespace": namespace, "name": name, "annotations": notes or {}},
+        "spec": {"parallelism": count, "completions": count, "template": template, **spec},
+    }
+
+
+def term(key, app):
+    return {"topologyKey": key, "labelSelector": {"matchLabels": {"app": app}}}
+
+
+def near(key, app, side="podAffinity"):
+    return {side: {"requiredDuringSchedulingIgnoredDuringExecution": [term(key, app)]}}
+
+
+def away(key, app):
+    return near(key, app, "podAntiAffinity")
+
+
+def rather(side, key, app):
+    wish = {"weight": 10, "podAffinityTerm": term(key, app)}
+    return {side: {"preferredDuringSchedulingIgnoredDuringExecution": [wish]}}
+
+
+def spread(key, app, **fields):
+    return [{**term(key, app), "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", **fields}]
+
+
+def hypernode(name, tier, kind, *selectors):
+    members = [{"type": kind, "selector": selector} for selector in selectors]
+    return {
+        "apiVersion": "topology.volcano.sh/v1alpha1",
+        "kind": "HyperNode",
+        "metadata": {"name": name},
+        "spec": {"tier": tier, "tierName": f"level-{tier}", "members": members},
+    }
+
+
+def storage_class(name, provisioner="kubernetes.io/no-provisioner", **fields):
+    head = {"apiVersion": STORAGE, "kind": "StorageClass", "metadata": {"name": name}}
+    return head | {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"} | fields
+
+
+def claim(key, kind, size="1Gi", mode="ReadWriteOnce", **spec):
+    namespace, name = key.split("/")
+    spec |= {"accessModes": [mode], "resources": {"requests": {"storage": size}}}
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"namespace": namespace, "name": name},
+        "spec": {"storageClassName": kind, **spec},
+    }
+
+
+def volume(name, kind, size="1Gi", mode="ReadWriteOnce", *, on=None, labels=None, **spec):
+    spec |= {"storageClassName": kind, "accessModes": [mode], "capacity": {"storage": size}}
+    spec["csi"] = {"driver": "disks.test", "volumeHandle": name}
+    if on is not None:
+        host = {"key": HOST, "operator": "In", "values": [on]}
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": [host]}]}}
+    metadata = {"name": name, "labels": labels or {}}
+    return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": metadata, "spec": spec}
+
+
+def attach_limit(name, count):
+    drivers = [{"name": "disks.test", "nodeID": name, "allocatable": {"count": count}}]
+    head = {"apiVersion": STORAGE, "kind": "CSINode", "metadata": {"name": name}}
+    return head | {"spec": {"drivers": drivers}}
+
+
+def mounting(*claims):
+    return [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims]

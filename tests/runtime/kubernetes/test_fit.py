@@ -233,11 +233,7 @@ def test_a_running_pods_anti_affinity_keeps_ours_out_of_its_zone(scope, repelled
 @pytest.mark.parametrize(
     ("spec", "named"),
     [
-        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "z"}]}}}, "pod affinity"),
-        ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "z"}]}}}, "anti-affinity"),
-        ({"topologySpreadConstraints": [{"whenUnsatisfiable": "DoNotSchedule"}]}, "spread"),
         ({"resourceClaims": [{"name": "gpu"}]}, "resource claims"),
-        ({"volumes": [{"name": "scratch", "ephemeral": {}}]}, "volume scratch"),
         ({"volumes": [{"name": "disk", "iscsi": {"lun": 0}}]}, "volume disk"),
     ],
 )
@@ -249,7 +245,7 @@ def test_a_constraint_that_is_not_evaluated_keeps_the_pod_waiting(spec, named):
 
 
 def test_preferences_and_plain_volumes_are_no_obstacle():
-    spread = [{"whenUnsatisfiable": "ScheduleAnyway"}]
+    spread = [{"whenUnsatisfiable": "ScheduleAnyway", "topologyKey": "zone"}]
     volumes = [{"name": "tmp", "emptyDir": {}}, {"name": "token", "projected": {}}]
     world = World(node("n"), pod("alice/p", topologySpreadConstraints=spread, volumes=volumes))
     assert world.run().bound
@@ -260,49 +256,6 @@ def test_a_resource_that_no_node_offers_is_named():
     assert world.why("alice/p").message == "no node offers nvidia.com/gpu"
     world.add(node("gpu", gpus=1))
     assert world.run().bound == {"alice/p": "gpu"}
-
-
-def with_volume(phase="Bound", mode="ReadWriteMany", labels=None, **volume):
-    claim = {
-        "kind": "PersistentVolumeClaim",
-        "metadata": {"namespace": "alice", "name": "data"},
-        "spec": {"volumeName": "pv", "accessModes": [mode]},
-        "status": {"phase": phase},
-    }
-    drivers = [{"name": "disks", "allocatable": {"count": 25}}, {"name": "files"}]
-    return World(
-        node("a"),
-        node("b", labels={"topology.kubernetes.io/zone": "west"}),
-        {"kind": "CSINode", "metadata": {"name": "a"}, "spec": {"drivers": drivers}},
-        {
-            "kind": "PersistentVolume",
-            "metadata": {"name": "pv", "labels": labels or {}},
-            "spec": volume,
-        },
-        claim,
-        pod("alice/p", volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]),
-    ).run()
-
-
-def test_a_pod_goes_where_its_volume_is():
-    only_b = {"required": {"nodeSelectorTerms": [where("kubernetes.io/hostname", "In", "b")]}}
-    assert with_volume(csi={"driver": "files"}).bound == {"alice/p": "a"}
-    assert with_volume(nodeAffinity=only_b).bound == {"alice/p": "b"}
-    zoned = with_volume(labels={"topology.kubernetes.io/zone": "north__west"})
-    assert zoned.bound == {"alice/p": "b"}
-
-
-@pytest.mark.parametrize(
-    ("volume", "said"),
-    [
-        ({"phase": "Pending"}, "is not bound"),
-        ({"mode": "ReadWriteOncePod"}, "ReadWriteOncePod"),
-        ({"csi": {"driver": "disks"}}, "limit on attached volumes"),
-        ({"gcePersistentDisk": {}}, "limit on attached volumes"),
-    ],
-)
-def test_a_volume_that_cannot_be_judged_keeps_the_pod_waiting(volume, said):
-    assert said in with_volume(**volume).why("alice/p").message
 
 
 def test_a_placement_is_doubted_once_its_node_has_changed():

@@ -7,6 +7,7 @@ import pytest
 from tests.runtime.kubernetes.manifests import (
     gang,
     in_gang,
+    job,
     node,
     pod,
     pod_group,
@@ -67,9 +68,12 @@ def test_a_pod_group_gives_the_minimum_and_the_queue_and_may_change():
     assert world.run().planner.scheduler.queue("b").used.vcores == 2
 
 
-def test_the_minimum_includes_each_tasks_minimum():
+@pytest.mark.parametrize("part", ["notes", "labels"])
+def test_the_minimum_includes_each_tasks_minimum(part):
     def task(name, count):
-        return pods(f"alice/{name}", count, notes=IN_GROUP | {"volcano.sh/task-spec": name})
+        fields = {"notes": IN_GROUP, "labels": {}}
+        fields[part] = fields[part] | {"volcano.sh/task-spec": name}
+        return pods(f"alice/{name}", count, **fields)
 
     group = pod_group("alice/g", 3, minTaskMember={"ps": 1, "worker": 2})
     world = World(node("n", cpu=3), group, *task("worker", 4)).run()
@@ -78,9 +82,9 @@ def test_the_minimum_includes_each_tasks_minimum():
     assert set(world.run().bound) == {"alice/ps-0", "alice/worker-0", "alice/worker-1"}
 
 
-@pytest.mark.parametrize("spec", [{"networkTopology": {}}, {"subGroupPolicy": [{"name": "x"}]}])
-def test_a_pod_groups_hard_constraints_keep_it_waiting(spec):
-    world = World(node("n"), pod_group("alice/g", 1, **spec), pod("alice/p", notes=IN_GROUP))
+def test_a_pod_group_with_subgroups_waits():
+    group = pod_group("alice/g", 1, subGroupPolicy=[{"name": "x"}])
+    world = World(node("n"), group, pod("alice/p", notes=IN_GROUP))
     assert world.run().why("alice/p").code == "unsupported-constraint"
 
 
@@ -155,3 +159,90 @@ def test_losing_a_node_does_not_free_the_room_of_the_gangs_other_pods():
     world.delete("a", kind="Node")
     world.add(pod("bob/p"))
     assert "bob/p" not in world.run().bound
+
+
+def made_by(owner, manifests):
+    """The world must have the owner."""
+    reference = {key: owner[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
+    for manifest in manifests:
+        manifest["metadata"]["ownerReferences"] = [reference]
+    return manifests
+
+
+def test_a_pod_waits_until_its_controller_has_been_seen_and_may_be_in_a_gang_by_it():
+    owner = job("alice/j", 3, notes={"scheduling.volcano.sh/group-min-member": "3"})
+    world = World(node("n", cpu=2), owner)
+    world.delete("alice/j", kind="Job")
+    uid = owner["metadata"]["uid"]
+    world.add(*made_by(owner, pods("alice/j", 3)))
+    assert world.run().why("alice/j-0").message == "there is no Job alice/j"
+    world.objects["Job", "alice/j"] = owner
+    world.add(owner)
+    assert not world.run().bound
+    assert world.planner.scheduler.applications[0].name == f"alice/podgroup-{uid}"
+
+
+def test_the_pod_group_that_volcano_makes_for_any_pod_does_not_break_up_a_gang():
+    world = World(node("n", cpu=2), *gang("alice/g", 3))
+    for key, each in world.pods.items():
+        name = f"podgroup-{each.metadata.uid}"
+        notes = each.metadata.annotations | {"scheduling.k8s.io/group-name": name}
+        world.add(pod_group(f"alice/{name}", 1))
+        world.change(key, metadata={"annotations": notes})
+    assert not world.run().bound
+
+
+@pytest.mark.parametrize("has_controllers", [False, True])
+def test_an_earlier_run_under_the_same_name_does_not_count(has_controllers):
+    world = World(node("n", cpu=3))
+
+    def run(name):
+        members = pods(f"alice/{name}", 3, notes=in_gang("g", 3))
+        if has_controllers:
+            world.add(owner := job(f"alice/{name}", 3))
+            made_by(owner, members)
+        world.add(*members)
+        return world.run()
+
+    for key in run("first").bound:
+        world.end(key)
+    world.add(pod("bob/p"))
+    assert world.run().by_namespace == run("second").by_namespace == {"bob": 1}
+
+
+def with_a_rival():
+    world = World(node("n", cpu=3), *gang("alice/g", 3, queue="a"), queues=no_reclaim()).run()
+    world.add(pod("bob/rival", queue="b"))
+    return world.run()
+
+
+def no_reclaim():
+    return {key: value for key, value in two_queues().items() if key != "preemption"}
+
+
+@pytest.mark.parametrize("how", ["fails", "is deleted", "terminates"])
+def test_a_lost_members_place_is_kept_for_its_replacement(how):
+    world, again = with_a_rival(), pod("alice/again", queue="a", notes=in_gang("g", 3))
+    if how == "terminates":
+        world.terminate("alice/g-0")
+        world.add(again)
+        world.run()
+    if how == "fails":
+        world.end("alice/g-0", "Failed")
+        world.run()
+    world.delete("alice/g-0")
+    assert "bob/rival" not in world.run(50).bound
+    if how != "terminates":
+        world.add(again)
+    assert world.run().by_namespace == {"alice": 3}
+
+
+def test_a_place_is_kept_only_until_the_gang_timeout_or_the_gangs_end():
+    world = with_a_rival()
+    world.delete("alice/g-0")
+    assert "bob/rival" in world.run(63).bound
+    world = with_a_rival()
+    world.delete("alice/g-0", "alice/g-1")
+    world.run().end("alice/g-2")
+    assert "bob/rival" in world.run().bound

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pytest
 
 from tests.runtime.kubernetes.manifests import (
+    hypernode,
     in_gang,
     node,
     pod,
@@ -136,3 +137,39 @@ def test_reclaim_clears_one_zone():
     cleared = sorted(held[key].split("-")[0] for key in world.evictions)
     assert cleared in (["east"] * 2, ["west"] * 2)
     assert zones_of(world.run()) == cleared
+
+
+def switches():
+    """spine
+    +-- left    east-0, east-1
+    +-- right   west-0, west-1
+    far         north-0 to north-2, below no spine
+    """
+    return [
+        *zones(east=2, west=2, north=3),
+        hypernode("left", 1, "Node", {"regexMatch": {"pattern": "^east"}}),
+        hypernode("right", 1, "Node", {"labelMatch": {"matchLabels": {"zone": "west"}}}),
+        hypernode("far", 1, "Node", *({"exactMatch": {"name": f"north-{n}"}} for n in range(3))),
+        hypernode("spine", 2, "HyperNode", {"regexMatch": {"pattern": "left|right"}}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("count", "wish", "used"),
+    [
+        (3, {"highestTierAllowed": 1}, {"north"}),
+        (4, {"highestTierAllowed": 1}, set()),
+        (4, {"highestTierAllowed": 2}, {"east", "west"}),
+        (4, {"highestTierName": "level-2"}, {"east", "west"}),
+        (3, {"highestTierAllowed": 2}, {"north"}),
+        (5, {"highestTierAllowed": 2}, set()),
+        (7, {"highestTierAllowed": 3}, {"east", "west", "north"}),
+        (3, {"mode": "soft"}, {"north"}),
+        (7, {"mode": "soft", "highestTierAllowed": 1}, {"east", "west", "north"}),
+        (1, {"highestTierName": "unheard-of"}, set()),
+    ],
+)
+def test_a_network_topology(count, wish, used):
+    group, *its_pods = volcano_job("alice/g", count, "default")
+    group["spec"]["networkTopology"] = wish
+    assert set(zones_of(World(group, *its_pods, *switches()).run())) == used

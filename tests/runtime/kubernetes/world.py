@@ -11,16 +11,19 @@ from capsched import load_config
 from capsched.runtime.kubernetes import objects
 from capsched.runtime.kubernetes.decisions.orders import Bind
 from capsched.runtime.kubernetes.decisions.planner import Planner, Policy
+from capsched.runtime.kubernetes.objects import groups, storage
 from capsched.runtime.kubernetes.queues import for_pods
 from tests.runtime.kubernetes.manifests import key_of, namespace, one_queue
 
-_KINDS = {"CSINode": "CsiNode"}
+_KINDS = vars(objects) | vars(groups) | vars(storage)
+_KINDS |= {"CSINode": storage.CsiNode, "CSIStorageCapacity": storage.CsiStorageCapacity}
+_KINDS |= {"Job": groups.BatchJob}
 
 
 def decoded(manifest):
-    return msgspec.convert(
-        manifest, getattr(objects, _KINDS.get(manifest["kind"], manifest["kind"]))
-    )
+    if manifest.get("apiVersion", "").startswith("scheduling.x-k8s.io"):
+        return msgspec.convert(manifest, groups.CoschedulingPodGroup)
+    return msgspec.convert(manifest, _KINDS[manifest["kind"]])
 
 
 class World:
@@ -30,6 +33,7 @@ class World:
         self.objects = {}
         self.now = self._looked = 0.0
         self.evictions = []
+        self.promises = []
         self.refusing = set()  # the pods whose binding or eviction fails
         self._serials = count()
         self.restart()
@@ -77,6 +81,7 @@ class World:
 
     def carry_out(self, order):
         if isinstance(order, Bind):
+            self.promises += order.volumes
             for pod, node in order.placements:
                 if pod.key in self.refusing:
                     self.planner.not_bound(pod, "refused")

@@ -30,6 +30,8 @@ _T = TypeVar("_T", bound=Object)
 _PAGE: Final = "500"
 _WATCH_SECONDS: Final = 60  # also bounds how long a dead connection goes unnoticed
 _ABSENT_SECONDS: Final = 5.0  # between looks for a CRD that is not installed
+# The version is too old, the version is too new, or the right to watch has been lost
+_START_ANEW: Final = (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT, HTTPStatus.FORBIDDEN)
 
 
 class Follower(Protocol):
@@ -62,8 +64,16 @@ async def list_all(api: Api, path: str, kind: type[_T]) -> tuple[list[_T], str]:
 
 class Watch(Generic[_T]):
     def __init__(
-        self, api: Api, path: str, kind: type[_T], follower: Follower, changed: asyncio.Event
+        self,
+        api: Api,
+        path: str,
+        kind: type[_T],
+        follower: Follower,
+        changed: asyncio.Event,
+        forbidden: set[type[Object]] | None = None,
     ) -> None:
+        """With `forbidden`, a kind that may not be read is noted there, and counts as empty."""
+        self._forbidden = forbidden
         self._api = api
         self._path = path
         self._kind = kind
@@ -86,20 +96,26 @@ class Watch(Generic[_T]):
                 await self._recover(error)
 
     async def _recover(self, error: ApiError) -> None:
-        if error.code == HTTPStatus.NOT_FOUND:
+        is_forbidden = error.code == HTTPStatus.FORBIDDEN and self._version is None
+        if is_forbidden and self._forbidden is not None and self._kind not in self._forbidden:
+            logger.warning("going on without %s; access.yaml has the rights: %s", self._path, error)
+            self._forbidden.add(self._kind)
+        if error.code == HTTPStatus.NOT_FOUND or (is_forbidden and self._forbidden is not None):
             self._replace([], None)
             self.is_current = True
             await asyncio.sleep(_ABSENT_SECONDS)
             return
         self.is_current = False
         logger.warning("cannot follow %s: %s", self._path, error)
-        if error.code in (HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT):  # too old, or too new
+        if error.code in _START_ANEW:
             self._version = None
         self._failures += 1
         await asyncio.sleep(error.pause(self._failures))
 
     async def _list(self) -> None:
         self._replace(*await list_all(self._api, self._path, self._kind))
+        if self._forbidden is not None:
+            self._forbidden.discard(self._kind)
 
     def _replace(self, items: list[_T], version: str | None) -> None:
         """Deletions first, as a new object may have taken the name of one that is gone."""

@@ -10,24 +10,20 @@ from typing import Final, Literal
 from attrs import frozen
 
 from capsched.runtime.kubernetes.client.api import Api, ApiError, micro_time
+from capsched.runtime.kubernetes.client.kinds import VOLCANO
 from capsched.runtime.kubernetes.client.lease import Lease
 from capsched.runtime.kubernetes.client.watch import list_all
-from capsched.runtime.kubernetes.objects import (
-    Object,
-    Pod,
-    PodDisruptionBudget,
-    PodGroup,
-    condition,
-)
+from capsched.runtime.kubernetes.decisions.storage import SELECTED_NODE, Promise
+from capsched.runtime.kubernetes.objects import Object, Pod, PodDisruptionBudget, condition
+from capsched.runtime.kubernetes.objects.groups import BatchJob, PodGroup
 
-VOLCANO: Final = "/apis/scheduling.volcano.sh/v1beta1"
-
+_KINDS: Final[dict[type, tuple[str, str]]] = {Pod: ("v1", "Pod"), BatchJob: ("batch/v1", "Job")}
 _LONGEST_NOTE: Final = 1024  # bytes
 
 
 @frozen
 class Notice:
-    """An Event about a pod, or about the Lease for what concerns the scheduler itself."""
+    """An Event about a pod or a Job, or about the Lease for what concerns the scheduler itself."""
 
     regarding: Object
     type: Literal["Normal", "Warning"]
@@ -49,6 +45,23 @@ class Writer:
             "target": {"kind": "Node", "name": node},
         }
         await self._write("POST", f"{_path(pod)}/binding", binding, rehearsal)
+
+    async def bind_volume(self, promise: Promise) -> None:
+        """Kubernetes' volume controller, or a provisioner, does the rest."""
+        claim, volume = promise.claim.metadata, promise.volume
+        if volume is None:
+            path = f"/api/v1/namespaces/{claim.namespace}/persistentvolumeclaims/{claim.name}"
+            version, notes, spec = claim.resource_version, {SELECTED_NODE: promise.node}, {}
+        elif volume.claimed_by is None:
+            path = f"/api/v1/persistentvolumes/{volume.key}"
+            version = volume.metadata.resource_version
+            notes = {"pv.kubernetes.io/bound-by-controller": "yes"}
+            reference = {"namespace": claim.namespace, "name": claim.name, "uid": claim.uid}
+            spec = {"claimRef": {"apiVersion": "v1", "kind": "PersistentVolumeClaim", **reference}}
+        else:
+            return
+        metadata = {"resourceVersion": version, "annotations": notes}
+        await self._write("PATCH", path, {"metadata": metadata, "spec": spec})
 
     async def evict(self, pod: Pod, *, rehearsal: bool) -> None:
         eviction = {
@@ -81,12 +94,13 @@ class Writer:
         await self._write("PATCH", path, patch)
 
     async def announce(self, notice: Notice) -> None:
-        metadata, is_pod = notice.regarding.metadata, isinstance(notice.regarding, Pod)
+        metadata = notice.regarding.metadata
+        version, kind = _KINDS.get(type(notice.regarding), ("coordination.k8s.io/v1", "Lease"))
         event = {
             "metadata": {"name": f"capsched-{uuid.uuid4().hex}"},
             "regarding": {
-                "apiVersion": "v1" if is_pod else "coordination.k8s.io/v1",
-                "kind": "Pod" if is_pod else "Lease",
+                "apiVersion": version,
+                "kind": kind,
                 "namespace": metadata.namespace,
                 "name": metadata.name,
                 "uid": metadata.uid,

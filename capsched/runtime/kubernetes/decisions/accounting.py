@@ -23,7 +23,7 @@ class _NodeFilter:
     node_set: NodeSet | None
 
     def __call__(self, node: str) -> bool:
-        is_in_set = self.node_set is None or self.node_set.allows(node)
+        is_in_set = self.node_set is None or node in self.node_set.nodes
         return is_in_set and self.nodes.objection(self.constraints, node) is None
 
 
@@ -37,15 +37,23 @@ class Accounting:
         return self._owners[entry]
 
     def ask(
-        self, member: Member, application: Application, constraints: Constraints, priority: int
+        self,
+        member: Member,
+        application: Application,
+        constraints: Constraints,
+        priority: int,
+        *,
+        is_alone: bool,
     ) -> None:
         """Have a request for it in the engine. Raises `SubmissionRejected`."""
         request = member.request
-        if request and (request.priority, member.constraints) == (priority, constraints):
+        filtered = constraints if is_alone else constraints.among_fellows()
+        member.constraints = constraints
+        if request and (request.priority, member.filtered) == (priority, filtered):
             return
         self.withdraw(member)
-        member.constraints = constraints
-        selector, rest = split_off_selector(constraints)
+        member.filtered = filtered
+        selector, rest = split_off_selector(filtered)
         member.request = application.request(
             as_demand(member.takes),
             priority=priority,
@@ -76,6 +84,12 @@ class Accounting:
         self._nodes.occupy(member.pod, member.node, member.takes, is_foreign=False)
         self._protect(member, container, True)
 
+    def place(self, member: Member, node: str, now: float) -> None:
+        """Put it on a node of our own choice, in room that the engine gave to its gang."""
+        self.withdraw(member)
+        member.node = node
+        self.charge(member, now)
+
     def charge(self, member: Member, now: float) -> None:
         """Count a pod that is on a node: to its queue if it has one, else as another's."""
         application = member.job.application
@@ -87,6 +101,7 @@ class Accounting:
         if container is not None:
             # To evict a pod that is not bound yet would be to delete it.
             spared = member.is_being_bound or now < member.spared_until
+            spared |= member.vacant_until is not None
             self._protect(member, container, spared or not is_preemptable(member.pod))
             if member.is_leaving:
                 self._scheduler.expect_release(container)

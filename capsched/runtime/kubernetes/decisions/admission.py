@@ -137,13 +137,13 @@ class Admission:
 
         # The engine makes up a gang's minimum from the lowest priority numbers.
         lacking = Counter(terms.min_task_member)
-        lacking.subtract(task_of(m.pod) for m in job.members.values() if _counts(m))
+        counted = [*job.done(terms), *(m for m in job.members.values() if m.container is not None)]
+        lacking.subtract(task_of(member.pod) for member in counted)
         for member, constraints in list(ready.items()):
             task = task_of(member.pod)
+            priority, is_alone = 0 if lacking[task] > 0 else 1, len(ready) == 1
             try:
-                self._accounting.ask(
-                    member, application, constraints, 0 if lacking[task] > 0 else 1
-                )
+                self._accounting.ask(member, application, constraints, priority, is_alone=is_alone)
             except SubmissionRejected as rejected:
                 self._hold_back([member], rejected.reason)
                 del ready[member]
@@ -156,6 +156,7 @@ class Admission:
             self._hold_back(list(ready), _too_few(job, terms, missing - len(ready), +lacking))
 
     def _constraints(self, member: Member) -> Constraints:
+        self._reader.require_owner(member.pod)
         constraints = constraints_of(member.pod, self._directory)
         # Besides, the engine would keep a place in every total for each name that anyone made up.
         if unknown := member.takes.keys() - self._nodes.resources:
@@ -172,10 +173,6 @@ class Admission:
 def _gang_size(needed: int) -> int:
     """One pod is no gang."""
     return needed if needed > 1 else 0
-
-
-def _counts(member: Member) -> bool:
-    return member.container is not None or member.pod.has_ended
 
 
 def _too_few(job: Job, terms: Terms, short: int, lacking: Counter[str]) -> Reason:

@@ -1,44 +1,71 @@
-"""A pod's hard constraints. Each is either evaluated in full or keeps the pod waiting."""
+"""What a pod demands and prefers. A demand is either evaluated in full or keeps the pod waiting."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Final
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from capsched.runtime.kubernetes.decisions.directory import Directory, MustWait, unsupported
+from capsched.runtime.kubernetes.decisions.directory import Directory, unsupported
+from capsched.runtime.kubernetes.decisions.matching import node_selector
+from capsched.runtime.kubernetes.decisions.peers import (
+    Eligibility,
+    Peers,
+    Pods,
+    Spread,
+    as_selector,
+    each_alone,
+    pods_of,
+)
+from capsched.runtime.kubernetes.decisions.storage import usable_claims
 from capsched.runtime.kubernetes.objects import (
-    CsiNode,
     Namespace,
     NodeSelector,
-    NodeSelectorTerm,
-    PersistentVolume,
-    PersistentVolumeClaim,
     Pod,
     PodSpec,
     Port,
-    Requirement,
     Toleration,
 )
 
-_TOPOLOGY_LABELS: Final[tuple[str, ...]] = (
-    "topology.kubernetes.io/zone",
-    "topology.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone",
-    "failure-domain.beta.kubernetes.io/region",
-)
+_SPREAD_WEIGHT: Final = 100  # the most that a preference can have
+
+
+@frozen
+class Preferences:
+    """With their weights: for a node that matches, and for each pod in its domain."""
+
+    nodes: tuple[tuple[int, NodeSelector], ...]
+    peers: tuple[tuple[int, Peers], ...]
+
+    def __bool__(self) -> bool:
+        return bool(self.nodes or self.peers)
 
 
 @frozen
 class Constraints:
     selectors: tuple[tuple[str, NodeSelector], ...]  # all must hold; each with what it is called
     tolerations: tuple[Toleration, ...]
+    preferences: Preferences
+    # What depends on other pods
     ports: tuple[Port, ...]
-    # What other pods' anti-affinity goes by
+    affinity: tuple[Peers, ...]
+    anti_affinity: tuple[Peers, ...]
+    spread: tuple[Spread, ...]
+    claims: tuple[str, ...]
+    # What their rules go by
     namespace: str
     labels: frozenset[tuple[str, str]]
-    namespace_labels: frozenset[tuple[str, str]]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether any node that the engine picks is right, whatever it places at the same time."""
+        others = (self.ports, self.affinity, self.anti_affinity, self.spread, self.claims)
+        return not (self.preferences or any(others))
+
+    def among_fellows(self) -> Constraints:
+        """Without the rules that pods which start with it may yet fulfil."""
+        return evolve(self, affinity=(), spread=()) if self.affinity or self.spread else self
 
 
 def constraints_of(pod: Pod, directory: Directory) -> Constraints:
@@ -46,24 +73,25 @@ def constraints_of(pod: Pod, directory: Directory) -> Constraints:
     spec, namespace = pod.spec, pod.metadata.namespace
     if constraint := next(_not_evaluated(spec), None):
         raise unsupported(constraint)
+    directory.require(Namespace, namespace)
     selectors = []
     if spec.node_selector:
         wanted = {key: [value] for key, value in spec.node_selector.items()}
-        selectors.append(("its nodeSelector", _selector(wanted)))
+        selectors.append(("its nodeSelector", node_selector(wanted)))
     if spec.affinity.node_affinity.required is not None:
         selectors.append(("its node affinity", spec.affinity.node_affinity.required))
-    for volume in spec.volumes:
-        if volume.persistent_volume_claim is not None:
-            key = f"{namespace}/{volume.persistent_volume_claim.claim_name}"
-            reach = _reach(_volume_of(directory.require(PersistentVolumeClaim, key), directory))
-            selectors += [(f"its volume {volume.name}", selector) for selector in reach]
+    own_nodes = tuple(selector for _, selector in selectors)
     return Constraints(
         tuple(selectors),
         spec.tolerations,
+        _preferences(pod, own_nodes),
         host_ports(spec),
+        required_affinity(pod),
+        each_alone(spec.affinity.pod_anti_affinity.required, namespace),
+        tuple(_spreads(pod, own_nodes, "DoNotSchedule")),
+        usable_claims(pod, directory),
         namespace,
         frozenset(pod.metadata.labels.items()),
-        frozenset(directory.require(Namespace, namespace).metadata.labels.items()),
     )
 
 
@@ -72,54 +100,50 @@ def host_ports(spec: PodSpec) -> tuple[Port, ...]:
     return tuple(port for container in lasting for port in container.ports if port.host_port)
 
 
+def required_affinity(pod: Pod) -> tuple[Peers, ...]:
+    """As in kube-scheduler, only a pod that matches all the terms counts for any of them."""
+    terms = pod.spec.affinity.pod_affinity.required
+    all_of = tuple(pods_of(term, pod.metadata.namespace) for term in terms)
+    return tuple(Peers(term.topology_key, all_of) for term in terms)
+
+
 def _not_evaluated(spec: PodSpec) -> Iterator[str]:
-    if spec.affinity.pod_affinity.required:
-        yield "required pod affinity"
-    if spec.affinity.pod_anti_affinity.required:
-        yield "required pod anti-affinity"
-    if any(each.when_unsatisfiable == "DoNotSchedule" for each in spec.topology_spread_constraints):
-        yield "topology spread constraints with DoNotSchedule"
     if spec.resource_claims:
         yield "resource claims"
     if spec.scheduling_group is not None:
         yield "spec.schedulingGroup"
     for volume in spec.volumes:
-        if volume.is_disk or volume.ephemeral is not None:
-            yield f"where the volume {volume.name} can be attached"
+        if volume.disk is not None:
+            yield f"where the volume {volume.name}, a disk without a claim, can be attached"
 
 
-def _volume_of(claim: PersistentVolumeClaim, directory: Directory) -> PersistentVolume:
-    name = f"the PersistentVolumeClaim {claim.metadata.name}"
-    if claim.metadata.deletion_timestamp is not None:
-        raise MustWait("missing-object", f"{name} is being deleted")
-    if claim.status.phase != "Bound":
-        raise MustWait("unbound-volume", f"{name} is not bound, and capsched binds no volumes")
-    if "ReadWriteOncePod" in claim.spec.access_modes:
-        raise unsupported(f"ReadWriteOncePod, which {name} asks for")
-    volume = directory.require(PersistentVolume, claim.spec.volume_name)
-    csi = volume.spec.csi
-    if volume.spec.is_disk or (csi is not None and _has_attach_limit(csi.driver, directory)):
-        raise unsupported(f"the limit on attached volumes, which applies to {name}")
-    return volume
+def _spreads(pod: Pod, own_nodes: tuple[NodeSelector, ...], kind: str) -> Iterator[Spread]:
+    labels = pod.metadata.labels
+    rules = [
+        rule for rule in pod.spec.topology_spread_constraints if rule.when_unsatisfiable == kind
+    ]
+    for rule in rules:
+        alike = [(key, labels[key]) for key in rule.match_label_keys if key in labels]
+        # Here an empty selector counts no pod.
+        pods = Pods(as_selector(rule.label_selector, alike) or None, (pod.metadata.namespace,))
+        over = Eligibility(
+            tuple(each.topology_key for each in rules),
+            own_nodes if rule.node_affinity_policy == "Honor" else (),
+            pod.spec.tolerations if rule.node_taints_policy == "Honor" else None,
+        )
+        yield Spread(Peers(rule.topology_key, (pods,), over), rule.max_skew, rule.min_domains)
 
 
-def _has_attach_limit(driver: str, directory: Directory) -> bool:
-    return any(
-        each.name == driver and each.allocatable
-        for node in directory.every(CsiNode)
-        for each in node.spec.drivers or ()
-    )
-
-
-def _reach(volume: PersistentVolume) -> Iterator[NodeSelector]:
-    """The nodes that can mount it. Old volumes say so in labels, with `__` between zones."""
-    if volume.spec.node_affinity.required is not None:
-        yield volume.spec.node_affinity.required
-    labels = volume.metadata.labels
-    if zones := {key: labels[key].split("__") for key in _TOPOLOGY_LABELS if key in labels}:
-        yield _selector(zones)
-
-
-def _selector(values: dict[str, list[str]]) -> NodeSelector:
-    requirements = tuple(Requirement(key=k, operator="In", values=tuple(values[k])) for k in values)
-    return NodeSelector(node_selector_terms=(NodeSelectorTerm(match_expressions=requirements),))
+def _preferences(pod: Pod, own_nodes: tuple[NodeSelector, ...]) -> Preferences:
+    affinity, namespace = pod.spec.affinity, pod.metadata.namespace
+    nodes = [
+        (each.weight, NodeSelector(node_selector_terms=(each.preference,)))
+        for each in affinity.node_affinity.preferred
+    ]
+    peers = [
+        (sign * each.weight, *each_alone([each.pod_affinity_term], namespace))
+        for sign, side in ((1, affinity.pod_affinity), (-1, affinity.pod_anti_affinity))
+        for each in side.preferred
+    ]
+    peers += [(-_SPREAD_WEIGHT, each.peers) for each in _spreads(pod, own_nodes, "ScheduleAnyway")]
+    return Preferences(tuple(nodes), tuple(peers))

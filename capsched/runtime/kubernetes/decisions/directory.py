@@ -27,6 +27,7 @@ def unsupported(constraint: str) -> MustWait:
 class Directory:
     def __init__(self) -> None:
         self._objects: dict[type[Object], dict[str, Any]] = {}
+        self.forbidden: set[type[Object]] = set()  # the kinds that capsched may not read
 
     def put(self, item: Object) -> None:
         self._objects.setdefault(type(item), {})[item.key] = item
@@ -39,6 +40,9 @@ class Directory:
 
     def require(self, kind: type[_T], key: str) -> _T:
         found = self.find(kind, key)
+        if found is None and kind in self.forbidden:
+            message = f"capsched may not read the {kind.__name__} {key}: apply its access.yaml"
+            raise MustWait("missing-object", message)
         if found is None:
             raise MustWait("missing-object", f"there is no {kind.__name__} {key}")
         return found

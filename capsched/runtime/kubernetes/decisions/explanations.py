@@ -9,7 +9,7 @@ from attrs import define, frozen
 
 from capsched.model import reasons
 from capsched.model.reasons import Reason
-from capsched.runtime.kubernetes.decisions.jobs import Member
+from capsched.runtime.kubernetes.decisions.jobs import NO_ARRANGEMENT, Member
 from capsched.runtime.kubernetes.decisions.nodes import Nodes
 from capsched.runtime.kubernetes.objects import Pod
 
@@ -39,12 +39,14 @@ class _Record:
 
 def why_waiting(member: Member, nodes: Nodes) -> Reason | None:
     application = member.job.application
-    if member.request is None or member.constraints is None or application is None:
+    if member.request is None or member.filtered is None or application is None:
         return member.obstacle
     reason = application.reason
     if reason is None or reason.code != reasons.NO_ROOM:
         return reason
-    objections = nodes.objections(member.constraints)
+    if member.node_set is not None:
+        return Reason(reason.code, f"{NO_ARRANGEMENT}; on those chosen for them, {reason.message}")
+    objections = nodes.objections(member.filtered)
     total = objections.total()
     del objections[None]
     if not objections:

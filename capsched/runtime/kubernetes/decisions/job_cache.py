@@ -9,13 +9,19 @@ from itertools import count
 from capsched.runtime.kubernetes.decisions.accounting import Accounting
 from capsched.runtime.kubernetes.decisions.amounts import effective_requests
 from capsched.runtime.kubernetes.decisions.jobs import Job, Member
-from capsched.runtime.kubernetes.decisions.terms import Terms, gang_of
+from capsched.runtime.kubernetes.decisions.terms import Terms, TermsReader
 from capsched.runtime.kubernetes.objects import Pod
 
 
+def _has_succeeded(pod: Pod) -> bool:
+    return pod.status.phase == "Succeeded" and not pod.is_terminating
+
+
 class JobCache:
-    def __init__(self, accounting: Accounting) -> None:
+    def __init__(self, accounting: Accounting, reader: TermsReader) -> None:
         self._accounting = accounting
+        self._reader = reader
+        self._owned: dict[str, dict[Member, None]] = {}  # by their controller's UID
         self._serials = count()
         self.members: dict[str, Member] = {}  # by UID
         self.gangs: dict[str, Job] = {}
@@ -25,9 +31,9 @@ class JobCache:
 
     def put(self, pod: Pod) -> None:
         """Succeeded members of a gang stay, as they count towards its minimum."""
-        has_succeeded = pod.status.phase == "Succeeded" and gang_of(pod) is not None
+        has_succeeded = _has_succeeded(pod) and (pod.controller or self._reader.gang_of(pod))
         is_unwanted = pod.is_terminating and not pod.spec.node_name
-        if is_unwanted or (pod.has_ended and (pod.is_terminating or not has_succeeded)):
+        if is_unwanted or (pod.has_ended and not has_succeeded):
             self.remove(pod)
             return
         member, takes = self.members.get(pod.metadata.uid), effective_requests(pod)
@@ -38,7 +44,10 @@ class JobCache:
             self._accounting.forget(member, succeeded=True)
         elif takes != member.takes or pod.spec.node_name not in ("", member.node):
             self._accounting.discharge(member)
+        self._disown(member)
         member.pod, member.takes = pod, takes
+        if pod.controller is not None:
+            self._owned.setdefault(pod.controller.uid, {})[member] = None
         if pod.spec.node_name and not pod.has_ended:
             member.node, member.obstacle = pod.spec.node_name, None
         self.regroup(member)
@@ -47,25 +56,45 @@ class JobCache:
         member = self.members.pop(pod.metadata.uid, None)
         if member is not None:
             member.job.is_interrupted |= member.is_being_bound
-            self._accounting.forget(member)
+            gang = member.job if member.job.is_gang else member.former_gang
+            is_lost = member.pod.spec.node_name and member.container and not member.was_evicted
+            if gang is not None and is_lost and not _has_succeeded(pod):
+                place = Member(member.pod, member.takes, gang, node=member.node)
+                place.vacant_until = math.inf  # until the planner next looks at the clock
+                gang.vacancies.append(place)
+                self.touch(gang)
+            self._accounting.forget(member, succeeded=_has_succeeded(pod))
+            self._disown(member)
             self._leave(member)
+
+    def _disown(self, member: Member) -> None:
+        owner = member.pod.controller
+        if owner is not None and member in self._owned.get(owner.uid, ()):
+            del self._owned[owner.uid][member]
+            if not self._owned[owner.uid]:
+                del self._owned[owner.uid]
+
+    def regroup_pods_of(self, owner: str) -> None:
+        for member in self._owned.get(owner, ()):
+            self.regroup(member)
 
     def regroup(self, member: Member) -> None:
         """A pod on its way out keeps its room, but no longer makes its gang whole."""
         old = member.job
-        gang = None if member.is_leaving else gang_of(member.pod)
+        gang = None if member.is_leaving else self._reader.gang_of(member.pod)
         if gang != (old.name if old.is_gang else None):
             self._accounting.discharge(member)
             self._leave(member)
             member.job = self._job_for(member.pod, is_leaving=member.is_leaving)
             member.job.members[member.uid] = member
+            member.former_gang = old if old.is_gang and member.is_leaving else None
             if member.is_leaving and old.application is not None:
                 member.job.inherited = Terms(old.application.user, old.application.queue)
         self.touch(member.job)
 
     def _job_for(self, pod: Pod, *, is_leaving: bool) -> Job:
         age = (pod.metadata.creation_timestamp or "", next(self._serials))
-        gang = None if is_leaving else gang_of(pod)
+        gang = None if is_leaving else self._reader.gang_of(pod)
         if gang is None:
             return Job(pod.key, False, age)
         return self.gangs.setdefault(gang, Job(gang, True, age))

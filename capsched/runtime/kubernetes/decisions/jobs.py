@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from attrs import define, field, frozen
 
 from capsched.handles import Application, Container, Request
@@ -11,17 +13,17 @@ from capsched.runtime.kubernetes.decisions.constraints import Constraints
 from capsched.runtime.kubernetes.decisions.terms import Terms
 from capsched.runtime.kubernetes.objects import Pod
 
+NO_ARRANGEMENT: Final = (
+    "no free nodes suit all of the gang's pods, given their rules about one another"
+)
+
 
 @frozen
 class NodeSet:
-    """Of the nodes that were `dealt` among rivals for a host port, a pod may use only its `own`."""
+    """The only nodes that a gang's member may use for now, so that it keeps its rules."""
 
-    own: frozenset[str]
-    dealt: frozenset[str]
+    nodes: frozenset[str]
     until: float
-
-    def allows(self, node: str) -> bool:
-        return node in self.own or node not in self.dealt
 
 
 @define(eq=False)
@@ -34,10 +36,11 @@ class Member:
 
     # While it waits
     constraints: Constraints | None = None
+    filtered: Constraints | None = None  # those of them that its request has
     request: Request | None = None
     obstacle: Reason | None = None  # why the engine has no request for it
     retry_at: float = 0.0  # after a failed binding
-    node_set: NodeSet | None = None  # after a clash of host ports
+    node_set: NodeSet | None = None
 
     # From its placement on
     node: str = ""
@@ -46,10 +49,18 @@ class Member:
     spared_until: float = 0.0  # after a refused eviction
     is_being_evicted: bool = False
     was_evicted: bool = False
+    former_gang: Job | None = None  # that it left when it began to terminate
+    vacant_until: float | None = None  # it is gone, and this is its place
 
     @property
     def uid(self) -> str:
         return self.pod.metadata.uid
+
+    @property
+    def rules(self) -> Constraints:
+        """Of one that has been asked for."""
+        assert self.constraints is not None
+        return self.constraints
 
     @property
     def is_waiting(self) -> bool:
@@ -62,7 +73,7 @@ class Member:
 
     @property
     def is_leaving(self) -> bool:
-        return self.was_evicted or self.pod.is_terminating
+        return self.vacant_until is None and (self.was_evicted or self.pod.is_terminating)
 
 
 @define(eq=False)
@@ -81,6 +92,8 @@ class Job:
     # Of a gang
     is_interrupted: bool = False  # its binding or eviction stopped midway
     partial_since: float | None = None
+    vacancies: list[Member] = field(factory=list)  # kept for the replacements of lost members
+    deals: int = 0  # how often it has been dealt node sets
 
     def placed(self) -> list[Member]:
         return [member for member in self.members.values() if member.node]
@@ -88,9 +101,36 @@ class Job:
     def waiting(self) -> list[Member]:
         return [member for member in self.members.values() if member.is_waiting]
 
+    def asking(self) -> list[Member]:
+        return [member for member in self.members.values() if member.request is not None]
+
+    def done(self, terms: Terms) -> list[Member]:
+        """The members that have succeeded, without those of earlier runs under the same name.
+
+        One is of this run if it ran beside a live member, or has the same controller as one. Pods
+        without a controller are too, unless there are enough of them to have been a whole run.
+        """
+        ended = [member for member in self.members.values() if member.pod.has_ended]
+        live = [member.pod for member in self.members.values() if not member.pod.has_ended]
+        if not (ended and live):
+            return ended
+        began = min(pod.metadata.creation_timestamp or "" for pod in live)
+        controllers = {pod.controller for pod in live}
+        beside = [member for member in ended if member.pod.finished_at > began]
+        before = [
+            m for m in ended if m.pod.finished_at <= began and m.pod.controller in controllers
+        ]
+        if sum(member.pod.controller is None for member in before) >= terms.min_member:
+            before = [member for member in before if member.pod.controller is not None]
+        return beside + before
+
     def needed(self, terms: Terms) -> int:
         """How many must run together. As in Volcano, those that have succeeded still count."""
-        return terms.min_member - sum(member.pod.has_ended for member in self.members.values())
+        return terms.min_member - len(self.done(terms))
+
+    def missing(self) -> int:
+        """How many more must be placed to make up the minimum."""
+        return 0 if self.terms is None else self.needed(self.terms) - len(self.placed())
 
     def stranded(self, now: float, timeout: float) -> list[Member]:
         """Keep watch on a gang that is short of its minimum. Past `timeout`, returns its pods."""

@@ -9,6 +9,7 @@ from typing import Final
 from capsched.runtime.kubernetes.objects import (
     LabelSelector,
     NodeSelector,
+    NodeSelectorTerm,
     Port,
     Requirement,
     Taint,
@@ -16,6 +17,7 @@ from capsched.runtime.kubernetes.objects import (
 )
 
 Labels = Mapping[str, str]
+Values = dict[str, set[str]]  # that each of some labels may have
 
 _INTEGER: Final = re.compile(r"[+-]?\d{1,19}", re.ASCII)
 _EVERY_ADDRESS: Final = ("", "0.0.0.0")
@@ -55,6 +57,35 @@ def selects_node(selector: NodeSelector, name: str, labels: Labels) -> bool:
         and all(meets({"metadata.name": name}, each) for each in term.match_fields)
         for term in selector.node_selector_terms
     )
+
+
+def node_selector(values: dict[str, list[str]]) -> NodeSelector:
+    requirements = tuple(Requirement(key=k, operator="In", values=tuple(values[k])) for k in values)
+    return NodeSelector(node_selector_terms=(NodeSelectorTerm(match_expressions=requirements),))
+
+
+def as_values(selector: NodeSelector) -> Values | None:
+    """One term of `In`s, or terms that each offer values of one and the same label."""
+    terms = []
+    for term in selector.node_selector_terms:
+        values: Values | None = {}
+        for each in term.match_expressions:
+            if values is None or each.operator != "In":
+                return None
+            values = narrowed(values, {each.key: set(each.values)})
+        if term.match_fields or not values:
+            return None
+        terms.append(values)
+    labels = {label for values in terms for label in values}
+    if len(labels) == 1:
+        return {label: {value for each in terms for value in each[label]} for label in labels}
+    return terms[0] if len(terms) == 1 else None
+
+
+def narrowed(one: Values, other: Values) -> Values | None:
+    """What meets both. None if nothing can, which a selector has no way to say."""
+    both = one | {label: values & one.get(label, values) for label, values in other.items()}
+    return both if all(both.values()) else None
 
 
 def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:

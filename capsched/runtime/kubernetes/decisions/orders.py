@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from attrs import frozen
 
+from capsched.runtime.kubernetes.decisions.storage import Promise
 from capsched.runtime.kubernetes.objects import Pod
 
 
@@ -13,6 +14,7 @@ class Bind:
 
     placements: tuple[tuple[Pod, str], ...]
     queue: str
+    volumes: tuple[Promise, ...] = ()  # to be bound first
 
 
 @frozen

@@ -34,7 +34,7 @@ class Reclaim:
             pod, eviction = self._accounting.owner(event.container).pod, event.eviction
             logger.info("would evict %s for %s: %s", pod.key, eviction.claimant, eviction.why)
 
-    def claims(self) -> list[Victims]:
+    def claims(self) -> dict[str, Victims]:
         """The victims that are yet to be evicted, by claimant."""
         evictions, self._news = self._news, []
         idle = {each for each in self._warned if not self._accounting.owner(each).is_being_evicted}
@@ -45,8 +45,8 @@ class Reclaim:
         for eviction in evictions:
             why = f"to make room for {eviction.claimant}: {eviction.why}"
             plans.setdefault(eviction.claimant, {})[eviction.container] = why
-        return [
-            {self._accounting.owner(container): why for container, why in plan.items()}
-            for plan in plans.values()
+        return {
+            claimant: {self._accounting.owner(container): why for container, why in plan.items()}
+            for claimant, plan in plans.items()
             if idle.issuperset(plan)
-        ]
+        }

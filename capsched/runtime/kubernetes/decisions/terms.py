@@ -6,10 +6,22 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
+from capsched.runtime.kubernetes.decisions.constraints import required_affinity
 from capsched.runtime.kubernetes.decisions.directory import Directory, MustWait, unsupported
-from capsched.runtime.kubernetes.objects import Namespace, Object, Pod, PodGroup
+from capsched.runtime.kubernetes.decisions.hypernodes import as_topology
+from capsched.runtime.kubernetes.decisions.peers import includes
+from capsched.runtime.kubernetes.objects import Namespace, Object, Pod
+from capsched.runtime.kubernetes.objects.groups import (
+    BatchJob,
+    CoschedulingPodGroup,
+    HyperNode,
+    NetworkTopology,
+    PodGroup,
+    ReplicaSet,
+    StatefulSet,
+)
 
 QUEUE: Final = "capsched/queue"
 GANG: Final = "capsched/gang"
@@ -17,12 +29,23 @@ MIN_MEMBER: Final = "capsched/min-member"
 TOGETHER: Final = "capsched/together"
 PREFER_TOGETHER: Final = "capsched/prefer-together"
 
-_POD_GROUP: Final = "scheduling.k8s.io/group-name"
+POD_GROUP: Final = "scheduling.k8s.io/group-name"
+
+_COSCHEDULING: Final = "scheduling.x-k8s.io/pod-group"
+_VOLCANO_MIN_MEMBER: Final = "scheduling.volcano.sh/group-min-member"
+_VOLCANO_MODE: Final = "volcano.sh/network-topology-mode"
+_VOLCANO_TIER: Final = "volcano.sh/network-topology-highest-tier"
 _VOLCANO_QUEUE: Final = "scheduling.volcano.sh/queue-name"
 _VOLCANO_TASK: Final = "volcano.sh/task-spec"
 _VOLCANO_PREEMPTABLE: Final = "volcano.sh/preemptable"
 _GO_TRUE: Final = ("1", "t", "T", "true", "True", "TRUE")
 _CRITICAL: Final = ("system-cluster-critical", "system-node-critical")
+_OWNERS: Final[dict[tuple[str, str], type[Object]]] = {
+    ("batch/v1", "Job"): BatchJob,
+    ("apps/v1", "ReplicaSet"): ReplicaSet,
+    ("apps/v1", "StatefulSet"): StatefulSet,
+}
+_Topology = tuple[str | None, str | None]  # `together` and `prefer_together`
 
 
 @frozen
@@ -38,15 +61,8 @@ class Terms:
     prefer_together: str | None = None
 
 
-def gang_of(pod: Pod) -> str | None:
-    """`namespace/name`, so a gang never reaches into another namespace."""
-    annotations = pod.metadata.annotations
-    name = annotations.get(_POD_GROUP) or annotations.get(GANG)
-    return f"{pod.metadata.namespace}/{name}" if name else None
-
-
 def task_of(pod: Pod) -> str:
-    return pod.metadata.annotations.get(_VOLCANO_TASK, "")
+    return pod.metadata.annotations.get(_VOLCANO_TASK) or pod.metadata.labels.get(_VOLCANO_TASK, "")
 
 
 def is_preemptable(pod: Pod) -> bool:
@@ -63,42 +79,114 @@ class TermsReader:
     directory: Directory
     user_label: str | None
 
+    def owner(self, pod: Pod) -> Object | None:
+        """Its controller, if that is of a kind that capsched follows and has been seen."""
+        reference = pod.controller
+        kind = _OWNERS.get((reference.api_version, reference.kind)) if reference else None
+        if reference is None or kind is None:
+            return None
+        found = self.directory.find(kind, f"{pod.metadata.namespace}/{reference.name}")
+        return found if found is not None and found.metadata.uid == reference.uid else None
+
+    def require_owner(self, pod: Pod) -> None:
+        """Only its controller may say that it is in a gang. Raises `MustWait`."""
+        reference = pod.controller
+        kind = _OWNERS.get((reference.api_version, reference.kind)) if reference else None
+        if reference and kind and kind not in self.directory.forbidden and not self.owner(pod):
+            message = f"there is no {reference.kind} {pod.metadata.namespace}/{reference.name}"
+            raise MustWait("missing-object", message)
+
+    def gang_of(self, pod: Pod) -> str | None:
+        """`namespace/name`, and then `@job` for each run of a CronJob."""
+        name = self._declared(pod)[1]
+        if not name:
+            return None
+        gang, owner = f"{pod.metadata.namespace}/{name}", self.owner(pod)
+        if owner and owner.controller and owner.controller.kind == "CronJob":
+            return f"{gang}@{owner.metadata.name}"
+        return gang
+
+    def _declared(self, pod: Pod) -> tuple[str, str | None]:
+        """The key that puts it in a gang, and the gang's name.
+
+        Volcano's controller makes a PodGroup for each pod that names none, a little after the pod.
+        That one yields to any other gang, and is foreseen where it would have a minimum.
+        """
+        metadata, owner = pod.metadata, self.owner(pod)
+        generated = f"podgroup-{(pod.controller or metadata).uid}"
+        named = metadata.annotations.get(POD_GROUP)
+        if named and named != generated:
+            return POD_GROUP, named
+        if name := metadata.annotations.get(GANG):
+            return GANG, name
+        if name := metadata.labels.get(_COSCHEDULING):
+            return _COSCHEDULING, name
+        if owner and _VOLCANO_MIN_MEMBER in owner.metadata.annotations:
+            return _VOLCANO_MIN_MEMBER, generated
+        return POD_GROUP, named
+
     def of_pod(self, pod: Pod) -> Terms:
         """Leaving aside any gang that it is in."""
-        metadata = pod.metadata
-        group = self._pod_group(pod)
+        metadata, name = pod.metadata, pod.metadata.annotations.get(POD_GROUP)
+        group = self.directory.find(PodGroup, f"{metadata.namespace}/{name}") if name else None
         namespace = self.directory.find(Namespace, metadata.namespace)
+        its_groups = _from_volcano(group.spec.queue if group else None)
         queue = (
-            _from_volcano(group.spec.queue if group else None)
+            (its_groups if its_groups != "default" else None)  # which the CRD fills in
             or _queue_in(metadata.annotations)
             or _queue_in(namespace.metadata.annotations if namespace else {})
+            or its_groups
         )
         user = metadata.labels.get(self.user_label or "") or metadata.namespace
-        return Terms(user, queue, pod.spec.priority or None)
+        return Terms(user, queue or None, pod.spec.priority or None)
 
     def of_gang(self, gang: str, pods: Sequence[Pod]) -> Terms:
         """The first pod speaks for the user and the queue. Raises `MustWait`."""
-        own = self.of_pod(pods[0])
-        priority = max(pod.spec.priority for pod in pods) or None
-        if not pods[0].metadata.annotations.get(_POD_GROUP):
-            minimum = _stated_minimum(gang, pods)
-            return Terms(own.user, own.queue, priority, minimum, {}, *_topology(gang, pods))
-        group = self.directory.require(PodGroup, gang)
-        spec = group.spec
-        if spec.network_topology is not None and spec.network_topology.mode != "soft":
-            raise unsupported("a PodGroup's hard networkTopology")
-        if spec.sub_group_policy:
-            raise unsupported("a PodGroup's subGroupPolicy")
-        # Volcano, too, ignores the tasks' minimums where they add up to more than the gang's.
-        by_task = spec.min_task_member
-        by_task = by_task if sum(by_task.values()) <= spec.min_member else {}
-        topology = _topology(gang, [group])
-        topology = topology if any(topology) else _topology(gang, pods)
-        return Terms(own.user, own.queue, priority, spec.min_member, by_task, *topology)
+        first, (source, name) = pods[0], self._declared(pods[0])
+        terms = evolve(self.of_pod(first), priority=max(p.spec.priority for p in pods) or None)
+        key, network = f"{first.metadata.namespace}/{name}", _stated_network(first)
+        groups: list[Object] = []
+        if source == GANG:
+            minimum = _stated_minimum(gang, pods, MIN_MEMBER)
+        elif source == _VOLCANO_MIN_MEMBER:
+            minimum = _stated_minimum(gang, [self.owner(first) or first], source)
+        elif source == _COSCHEDULING:
+            groups.append(theirs := self.directory.require(CoschedulingPodGroup, key))
+            minimum = theirs.spec.min_member
+        else:
+            groups.append(group := self.directory.require(PodGroup, key))
+            minimum, network = group.spec.min_member, group.spec.network_topology
+            if group.spec.sub_group_policy:
+                raise unsupported("a PodGroup's subGroupPolicy")
+            # Volcano, too, ignores the tasks' minimums where they add up to more than the gang's.
+            if sum(group.spec.min_task_member.values()) <= minimum:
+                terms = evolve(terms, min_task_member=group.spec.min_task_member)
+        together, prefer_together = self._topology(gang, groups, pods, network)
+        return evolve(terms, min_member=minimum, together=together, prefer_together=prefer_together)
 
-    def _pod_group(self, pod: Pod) -> PodGroup | None:
-        name = pod.metadata.annotations.get(_POD_GROUP)
-        return self.directory.find(PodGroup, f"{pod.metadata.namespace}/{name}") if name else None
+    def _topology(
+        self, gang: str, groups: list[Object], pods: Sequence[Pod], network: NetworkTopology | None
+    ) -> _Topology:
+        stated = _stated_topology(gang, groups)
+        stated = stated if any(stated) else _stated_topology(gang, pods)
+        if network is not None:
+            wished = as_topology(network, self.directory.every(HyperNode))
+            if wished[0] and stated[0]:
+                message = f"the gang {gang} has both {TOGETHER} and a hard networkTopology"
+                raise MustWait("bad-annotation", message)
+            stated = wished if wished[0] or not any(stated) else stated
+        return stated if any(stated) else (self._shared_domain(pods), None)
+
+    def _shared_domain(self, pods: Sequence[Pod]) -> str | None:
+        """The topology key of an affinity that draws all of these pods to one another."""
+        for peers in required_affinity(pods[0]):
+            if all(
+                peers in required_affinity(pod)
+                and includes(peers, pod.metadata.namespace, pod.metadata.labels, self.directory)
+                for pod in pods
+            ):
+                return peers.key
+        return None
 
 
 def _queue_in(annotations: Mapping[str, str]) -> str | None:
@@ -110,8 +198,8 @@ def _from_volcano(name: str | None) -> str | None:
     return name.replace(".", "_dot_") if name and not name.startswith("root.") else name
 
 
-def _topology(gang: str, objects: Sequence[Object]) -> tuple[str | None, str | None]:
-    """`together` and `prefer_together`. One object may speak for all, but none may contradict."""
+def _stated_topology(gang: str, objects: Sequence[Object]) -> _Topology:
+    """One object may speak for all, but none may contradict."""
     stated = {
         (key, label)
         for each in objects
@@ -124,12 +212,25 @@ def _topology(gang: str, objects: Sequence[Object]) -> tuple[str | None, str | N
     return dict(stated).get(TOGETHER), dict(stated).get(PREFER_TOGETHER)
 
 
-def _stated_minimum(gang: str, pods: Sequence[Pod]) -> int:
-    stated = {pod.metadata.annotations.get(MIN_MEMBER) for pod in pods}
-    numbers = sorted(text for text in stated if text is not None)
-    if not numbers:
-        raise MustWait("bad-annotation", f"no pod of the gang {gang} has a {MIN_MEMBER} annotation")
-    for text in numbers:
-        if not re.fullmatch(r"[0-9]{1,9}", text):
-            raise MustWait("bad-annotation", f"{MIN_MEMBER} is {text!r:.40}, not a number of pods")
-    return max(map(int, numbers))
+def _stated_network(pod: Pod) -> NetworkTopology | None:
+    """As Volcano's controller would copy it to a PodGroup."""
+    notes = pod.metadata.annotations
+    if _VOLCANO_MODE not in notes and _VOLCANO_TIER not in notes:
+        return None
+    tier = _whole(_VOLCANO_TIER, notes[_VOLCANO_TIER], "a tier") if _VOLCANO_TIER in notes else None
+    return NetworkTopology(mode=notes.get(_VOLCANO_MODE, "hard").lower(), highest_tier_allowed=tier)
+
+
+def _stated_minimum(gang: str, objects: Sequence[Object], key: str) -> int:
+    stated = {
+        each.metadata.annotations[key] for each in objects if key in each.metadata.annotations
+    }
+    if not stated:
+        raise MustWait("bad-annotation", f"no pod of the gang {gang} has a {key} annotation")
+    return max(_whole(key, text, "a number of pods") for text in sorted(stated))
+
+
+def _whole(key: str, text: str, meaning: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise MustWait("bad-annotation", f"{key} is {text!r:.40}, not {meaning}")
+    return int(text)

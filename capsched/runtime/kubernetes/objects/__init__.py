@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from msgspec import Struct, field
 
 Quantities = dict[str, str]
@@ -11,6 +9,14 @@ Quantities = dict[str, str]
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel"):
     """As a field's type: something of which only the presence matters."""
+
+
+class OwnerReference(Part, frozen=True, kw_only=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
 
 
 class Metadata(Part, frozen=True, kw_only=True):
@@ -22,6 +28,7 @@ class Metadata(Part, frozen=True, kw_only=True):
     deletion_timestamp: str | None = None
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
+    owner_references: tuple[OwnerReference, ...] = ()
 
 
 class Object(Part, frozen=True, kw_only=True):
@@ -33,9 +40,13 @@ class Object(Part, frozen=True, kw_only=True):
         namespace, name = self.metadata.namespace, self.metadata.name
         return f"{namespace}/{name}" if namespace else name
 
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((each for each in self.metadata.owner_references if each.controller), None)
+
 
 class Condition(Part, frozen=True, kw_only=True):
-    type: str
+    type: str = ""
     status: str = ""
     reason: str = ""
     message: str = ""
@@ -114,8 +125,9 @@ class Disks(Part, frozen=True, kw_only=True):
     vsphere_volume: Part | None = None
 
     @property
-    def is_disk(self) -> bool:
-        return any(getattr(self, kind) is not None for kind in Disks.__struct_fields__)
+    def disk(self) -> str | None:
+        """Which kind it is, if any."""
+        return next((k for k in Disks.__struct_fields__ if getattr(self, k) is not None), None)
 
 
 class ClaimSource(Part, frozen=True, kw_only=True):
@@ -126,50 +138,6 @@ class Volume(Disks, frozen=True, kw_only=True):
     name: str
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Part | None = None
-
-
-class ClaimSpec(Part, frozen=True, kw_only=True):
-    access_modes: tuple[str, ...] = ()
-    volume_name: str = ""
-
-
-class ClaimStatus(Part, frozen=True, kw_only=True):
-    phase: str = ""
-
-
-class PersistentVolumeClaim(Object, frozen=True, kw_only=True):
-    spec: ClaimSpec = ClaimSpec()
-    status: ClaimStatus = ClaimStatus()
-
-
-class CsiSource(Part, frozen=True, kw_only=True):
-    driver: str
-
-
-class VolumeAffinity(Part, frozen=True, kw_only=True):
-    required: NodeSelector | None = None
-
-
-class PersistentVolumeSpec(Disks, frozen=True, kw_only=True):
-    csi: CsiSource | None = None
-    node_affinity: VolumeAffinity = VolumeAffinity()
-
-
-class PersistentVolume(Object, frozen=True, kw_only=True):
-    spec: PersistentVolumeSpec = PersistentVolumeSpec()
-
-
-class CsiDriver(Part, frozen=True, kw_only=True):
-    name: str
-    allocatable: dict[str, int] | None = None
-
-
-class CsiNodeSpec(Part, frozen=True, kw_only=True):
-    drivers: tuple[CsiDriver, ...] | None = None
-
-
-class CsiNode(Object, frozen=True, kw_only=True):
-    spec: CsiNodeSpec = CsiNodeSpec()
 
 
 # Pods
@@ -204,7 +172,15 @@ class Toleration(Part, frozen=True, kw_only=True):
     effect: str = ""
 
 
+class PreferredNodes(Part, frozen=True, kw_only=True):
+    weight: int
+    preference: NodeSelectorTerm
+
+
 class NodeAffinity(Part, frozen=True, kw_only=True):
+    preferred: tuple[PreferredNodes, ...] = field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
     required: NodeSelector | None = field(
         default=None, name="requiredDuringSchedulingIgnoredDuringExecution"
     )
@@ -217,7 +193,15 @@ class PodAffinityTerm(Part, frozen=True, kw_only=True):
     namespace_selector: LabelSelector | None = None
 
 
+class PreferredPods(Part, frozen=True, kw_only=True):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
 class PodAffinity(Part, frozen=True, kw_only=True):
+    preferred: tuple[PreferredPods, ...] = field(
+        default=(), name="preferredDuringSchedulingIgnoredDuringExecution"
+    )
     required: tuple[PodAffinityTerm, ...] = field(
         default=(), name="requiredDuringSchedulingIgnoredDuringExecution"
     )
@@ -231,6 +215,13 @@ class Affinity(Part, frozen=True, kw_only=True):
 
 class SpreadConstraint(Part, frozen=True, kw_only=True):
     when_unsatisfiable: str
+    topology_key: str
+    max_skew: int = 1
+    min_domains: int = 1
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    node_affinity_policy: str = "Honor"
+    node_taints_policy: str = "Ignore"
 
 
 class PodSpec(Part, frozen=True, kw_only=True):
@@ -239,6 +230,7 @@ class PodSpec(Part, frozen=True, kw_only=True):
     priority: int = 0
     priority_class_name: str = ""
     preemption_policy: str = ""
+    active_deadline_seconds: int | None = None
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: Resources = Resources()
@@ -253,14 +245,24 @@ class PodSpec(Part, frozen=True, kw_only=True):
     scheduling_group: Part | None = None
 
 
+class Termination(Part, frozen=True, kw_only=True):
+    finished_at: str | None = None
+
+
+class ContainerState(Part, frozen=True, kw_only=True):
+    terminated: Termination = Termination()
+
+
 class ContainerStatus(Part, frozen=True, kw_only=True):
     name: str
+    state: ContainerState = ContainerState()
     resources: Resources = Resources()
     allocated_resources: Quantities = field(default_factory=dict)
 
 
 class PodStatus(Part, frozen=True, kw_only=True):
     phase: str = "Pending"
+    start_time: str | None = None
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
@@ -274,6 +276,12 @@ class Pod(Object, frozen=True, kw_only=True):
     def has_ended(self) -> bool:
         """Its containers have stopped for good, so it takes no room."""
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def finished_at(self) -> str:
+        """A time stamp, or nothing."""
+        ends = (each.state.terminated.finished_at or "" for each in self.status.container_statuses)
+        return max(ends, default="")
 
     @property
     def is_terminating(self) -> bool:
@@ -294,35 +302,3 @@ class BudgetStatus(Part, frozen=True, kw_only=True):
 class PodDisruptionBudget(Object, frozen=True, kw_only=True):
     spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()
-
-
-# Volcano
-
-
-class NetworkTopology(Part, frozen=True, kw_only=True):
-    mode: str = "hard"
-
-
-class PodGroupSpec(Part, frozen=True, kw_only=True):
-    min_member: int = 0
-    min_task_member: dict[str, int] = field(default_factory=dict)
-    queue: str = ""
-    network_topology: NetworkTopology | None = None
-    sub_group_policy: tuple[Part, ...] = ()
-
-
-class PodGroupStatus(Part, frozen=True, kw_only=True):
-    phase: str = ""
-
-
-class PodGroup(Object, frozen=True, kw_only=True):
-    spec: PodGroupSpec = PodGroupSpec()
-    status: PodGroupStatus = PodGroupStatus()
-
-
-class Queue(Object, frozen=True, kw_only=True):
-    """Left as plain data, for the reader of Volcano manifests."""
-
-    kind: str = "Queue"
-    spec: Any = None
-    status: Any = None
