@@ -14,6 +14,7 @@ from capsched import Explanation, InputError, Problem, SchedulerConfig, load_con
 from capsched.arguments import selector
 from capsched.cli.editing import Outputs, output_options
 from capsched.cli.figures import counted
+from capsched.cli.live_cluster import LiveCluster, cluster_options
 from capsched.cli.options import FILE, json_option, set_option
 from capsched.cli.output import print_json, print_problems, printable, reporting_bad_input
 from capsched.cli.progress import run_with_progress
@@ -81,6 +82,7 @@ class _Findings:
     help="For each request to a ResourceManager.",
 )
 @click.option("--whole", is_flag=True, help="Size changes for all it asks for, not its next task.")
+@cluster_options
 @set_option
 @output_options
 @workload_options
@@ -93,6 +95,7 @@ def explain(
     places: tuple[str, ...],
     timeout: int,
     whole: bool,
+    cluster: LiveCluster | None,
     overrides: dict[str, str],
     outputs: Outputs,
     replay: Replay,
@@ -103,14 +106,15 @@ def explain(
     \b
       capsched explain QUEUES WORKLOAD [--app NAME] [--until TIME]
       capsched explain [QUEUES] --rm http://HOST:8088 [--app ID]
+      capsched explain [QUEUES] --kubeconfig FILE [--app POD]
 
-    Every suggestion has been tried on a copy of the state. A ResourceManager is only read.
+    Every suggestion has been tried on a copy of the state. A cluster is only read.
     """
-    if bool(places) == bool(workload):
-        raise click.UsageError("give either QUEUES and WORKLOAD, or --rm")
-    if places and any(value not in (None, {}) for value in asdict(replay).values()):
-        raise click.UsageError("the options for a workload do not go with --rm")
-    if (overrides or outputs) and queues is None:
+    if sum(map(bool, (workload, places, cluster))) != 1:
+        raise click.UsageError("give either QUEUES and WORKLOAD, or --rm, or --kubeconfig")
+    if not workload and any(value not in (None, {}) for value in asdict(replay).values()):
+        raise click.UsageError("the options for a workload do not go with --rm or --kubeconfig")
+    if ((overrides and not cluster) or outputs) and queues is None:
         raise click.UsageError("--set, --output and --scheduler-conf need QUEUES")
     with reporting_bad_input(as_json):
         if queues is not None and outputs:
@@ -118,6 +122,8 @@ def explain(
         if queues is not None and workload is not None:
             (config,), work = replay.load(workload, (queues, overrides))
             findings = _in_simulation(config, work, replay, name, whole)
+        elif cluster is not None:
+            findings = _on_kubernetes(cluster, queues, overrides, name, whole)
         else:
             known = None if queues is None else load_config(queues, overrides=overrides)
             findings = _on_cluster(known, places, timeout, name, whole)
@@ -268,6 +274,24 @@ def _on_cluster(
     findings.add(
         ((key, applications[position].name, position) for position, key in chosen.items()),
         lambda position: cluster.explain(position, whole=whole),
+    )
+    return findings
+
+
+def _on_kubernetes(
+    cluster: LiveCluster,
+    queues: str | None,
+    overrides: dict[str, str],
+    name: str | None,
+    whole: bool,
+) -> _Findings:
+    seen = cluster.inspect(queues, overrides)
+    print_problems("warning", seen.warnings)
+    chosen = seen.waiting() if name is None else seen.named(name)
+    heading = [] if chosen else ["No pod waits."]
+    findings = _Findings(heading, unknowns=list(seen.unknowns()), warnings=seen.warnings)
+    findings.add(
+        ((key, job, job) for job, key in chosen.items()), lambda job: seen.explain(job, whole=whole)
     )
     return findings
 

@@ -15,7 +15,7 @@ from typing import Final
 import click
 
 from capsched import InvalidCall
-from capsched.cli.options import FILE, parsed_with
+from capsched.cli.options import FILE, parsed_with, set_option
 from capsched.cli.output import printable, reporting_bad_input
 
 _LIBRARIES: Final = ("aiohttp", "kubernetes", "msgspec", "prometheus_client")
@@ -26,6 +26,11 @@ class _Formatter(logging.Formatter):
 
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802 - logging's name
         return printable(super().formatMessage(record), sys.stderr)
+
+
+def require_libraries() -> None:
+    if not all(map(find_spec, _LIBRARIES)):
+        raise click.ClickException("this command needs the extra capsched[kubernetes]")
 
 
 def _parse_name(text: str) -> str:
@@ -61,6 +66,7 @@ def _start_logging(verbose: bool) -> None:
 @click.option(
     "--volcano-queues", is_flag=True, help="Follow Volcano's Queue objects instead of a file."
 )
+@set_option
 @click.option("--kubeconfig", type=FILE, metavar="FILE", help="Needed outside a cluster.")
 @click.option(
     "--scheduler-name",
@@ -113,6 +119,7 @@ def kubernetes(
     *,
     queues: str | None,
     volcano_queues: bool,
+    overrides: dict[str, str],
     kubeconfig: str | None,
     scheduler_name: str,
     user_label: str | None,
@@ -133,8 +140,7 @@ def kubernetes(
         raise click.UsageError("Give either QUEUES or --volcano-queues.")
     if kubeconfig is None and "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise click.UsageError("Outside a cluster, give --kubeconfig.")
-    if not all(map(find_spec, _LIBRARIES)):
-        raise click.ClickException("this command needs the extra capsched[kubernetes]")
+    require_libraries()
 
     import asyncio
 
@@ -152,6 +158,7 @@ def kubernetes(
         lease_duration=lease_duration,
         enqueue_pod_groups=enqueue_pod_groups,
         dry_run=dry_run,
+        overrides=overrides,
     )
     with reporting_bad_input(as_json=False):
         credentials = in_cluster() if kubeconfig is None else from_kubeconfig(Path(kubeconfig))

@@ -60,6 +60,9 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues/status] # a PodGroup has no status subresource
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -74,11 +77,11 @@ metadata: {name: capsched-lease, namespace: capsched}
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create] # which cannot be limited to a name
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [capsched] # --scheduler-name
-    verbs: [get, update]
+    verbs: [create, get, update] # of any --scheduler-name
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [capsched-past-use]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -86,3 +89,8 @@ metadata: {name: capsched-lease, namespace: capsched}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: capsched-lease}
 subjects:
   - {kind: ServiceAccount, name: capsched, namespace: capsched}
+---
+# What fair-share queues remember from one leader to the next
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: capsched-past-use, namespace: capsched}

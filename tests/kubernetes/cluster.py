@@ -17,6 +17,7 @@ from tests.runtime.kubernetes.manifests import VOLCANO, key_of, one_queue
 
 USERS = ("alice", "bob", "carol")
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/capsched/leases"
+PAST_USE = "/api/v1/namespaces/capsched/configmaps/capsched-past-use"
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 
 _KINDS = {  # owners before what they make
@@ -37,7 +38,7 @@ _MADE_BY_TESTS = [(root, plural) for root, plurals in _KINDS.items() for plural 
 class Scheduler:
     def __init__(self, log, *arguments):
         self._log = log
-        command = [sys.executable, "-m", "capsched", "kubernetes", "--listen=127.0.0.1:0"]
+        command = [sys.executable, "-P", "-m", "capsched", "kubernetes", "--listen=127.0.0.1:0"]
         self.process = start([*command, *arguments], log)
 
     @property
@@ -91,6 +92,7 @@ class Cluster:
         for scheduler in self.schedulers:
             scheduler.stop()
         self.kubelets.stop()
+        self.server.call("PATCH", PAST_USE, {"data": None})
         for root, plural in _MADE_BY_TESTS:
             listed = self.server.call("GET", f"{root}/{plural}", tolerating=[404]) or {"items": []}
             for name in {each["metadata"].get("namespace") for each in listed["items"]}:

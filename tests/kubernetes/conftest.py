@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 
 from tests.kubernetes.cluster import USERS, Cluster
-from tests.kubernetes.server import Server, go_module
+from tests.kubernetes.server import VOLCANO_VERSION, Server, go_module
 from tests.runtime.kubernetes.manifests import namespace
 
 
@@ -37,7 +37,7 @@ def controllers(server):
 @pytest.fixture(scope="session")
 def volcano(server):
     """Its real CRDs. The tests that run before the first to ask show that none is needed."""
-    folder = go_module("volcano.sh/volcano@v1.14.1") / "config/crd/volcano/bases"
+    folder = go_module(f"volcano.sh/volcano@{VOLCANO_VERSION}") / "config/crd/volcano/bases"
     kinds = ("scheduling.volcano.sh_podgroups", "scheduling.volcano.sh_queues")
     server.define(*(folder / f"{kind}.yaml" for kind in (*kinds, "topology.volcano.sh_hypernodes")))
 

@@ -113,8 +113,8 @@ class Kubelets(threading.Thread):
             self.bindings += 1
             self._audit(pod)
             self._start(pod)
-        reasons = [each.get("reason") for each in pod["status"].get("conditions", [])]
-        if is_terminating(pod) and "EvictionByEvictionAPI" in reasons and key not in self.evicted:
+        conditions = [each["type"] for each in pod["status"].get("conditions", [])]
+        if is_terminating(pod) and "DisruptionTarget" in conditions and key not in self.evicted:
             if self.replaces(pod):
                 self._replace(pod)
             self.evicted.append(key)

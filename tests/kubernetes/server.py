@@ -22,6 +22,7 @@ import yaml
 
 CONF = Path(__file__).parents[2] / "conf" / "kubernetes"
 PATIENCE = 120  # seconds; only a failure waits this long
+VOLCANO_VERSION = "v1.14.1"
 NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
 
 _PLURALS = {
@@ -37,10 +38,11 @@ _ports_given = set()
 
 def wait_until(holds, what, seconds=PATIENCE):
     """Returns the first value of `holds` that is true."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := holds()):
-        assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting until {what}"
+        time.sleep(min(0.05 + waited / 10, 0.5))  # asking takes CPU from what it waits for
     return value
 
 
@@ -180,6 +182,7 @@ class Server:
             f"--client-ca-file={self.folder}/clients.crt",
             f"--token-auth-file={self.folder}/tokens.csv",
             "--authorization-mode=RBAC",
+            "--delete-collection-workers=8",
             f"--service-account-issuer=https://127.0.0.1:{self.port}",
             f"--service-account-key-file={self.folder}/accounts.key",
             f"--service-account-signing-key-file={self.folder}/accounts.key",
@@ -210,7 +213,8 @@ class Server:
 
     def _send(self, method, path, body):
         connection = vars(self._threads).pop("connection", None) or self.connect()
-        media = "merge-patch+json" if method == "PATCH" else "json"
+        patch = "json-patch+json" if isinstance(body, list) else "merge-patch+json"
+        media = patch if method == "PATCH" else "json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": f"application/{media}"}
         try:
             connection.request(method, path, body and json.dumps(body), headers)

@@ -114,7 +114,8 @@ def test_eviction_fails_a_job_unless_it_has_the_documented_policy(cluster):
     cluster.add(node("n", cpu=2), single("frail"))
     cluster.add(single("hardy", podFailurePolicy=documented_policy()))
     queues = two_queues()
-    queues["queues"] = {"a": {"capacity": 0, "user-limit-factor": -1}, "b": {"capacity": 100}}
+    borrower = {"capacity": 0, "user-limit-factor": -1, "maximum-applications": 10}
+    queues["queues"] = {"a": borrower, "b": {"capacity": 100}}
     cluster.start(queues=queues)
     cluster.wait_until_running(2)
     assert "podFailurePolicy" in cluster.wait_for_event("alice/frail", "EvictionCountsAsFailure")
@@ -128,6 +129,21 @@ def test_eviction_fails_a_job_unless_it_has_the_documented_policy(cluster):
     cluster.kubelets.end(again)
     wait_until(lambda: has(cluster, "hardy", "Complete"), "the Job with the policy is complete")
     assert not cluster.events("alice/hardy", "EvictionCountsAsFailure")
+
+
+@pytest.mark.usefixtures("volcano")
+def test_a_tasks_minimum_goes_by_its_label_where_the_annotation_is_missing(cluster):
+    def member(name, task):
+        notes, labels = {"scheduling.k8s.io/group-name": "g"}, {"volcano.sh/task-spec": task}
+        return pod(f"alice/{name}", notes=notes, labels=labels)
+
+    group = pod_group("alice/g", 2, minTaskMember={"chief": 1, "worker": 1})
+    cluster.add(node("n", cpu=2), group, member("w1", "worker"), member("w2", "worker"))
+    cluster.start()
+    cluster.wait_until_told("alice/w1", "too few pods of the task chief")
+    cluster.add(member("chief", "chief"))
+    cluster.wait_until_running(2)
+    assert "alice/chief" in cluster.bound()
 
 
 @pytest.mark.usefixtures("volcano")

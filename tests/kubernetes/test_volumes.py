@@ -40,6 +40,15 @@ def test_a_gang_gets_local_volumes_all_at_once_or_none(cluster):
         assert each["spec"]["volumeName"] == f"on-{host}"
 
 
+def test_a_volume_with_a_beta_zone_label_draws_its_pod_to_that_zone(cluster):
+    zones = {"a": "east", "b": "west", "c": "north"}
+    cluster.add(*(node(n, labels={"topology.kubernetes.io/zone": zones[n]}) for n in zones))
+    cluster.add(volume("old", "", labels={"failure-domain.beta.kubernetes.io/zone": "west"}))
+    cluster.add(claim("alice/old", "", volumeName="old"), pod("alice/p", volumes=mounting("old")))
+    cluster.start()
+    assert wait_until(cluster.bound, "it is bound") == {"alice/p": "b"}
+
+
 def provision(cluster, name):
     """As a CSI driver's provisioner would. Returns the node that was selected."""
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Final
 
 from capsched.model import reasons
 from capsched.runtime.kubernetes.client.api import ApiError
 from capsched.runtime.kubernetes.client.writes import Notice, Writer
 from capsched.runtime.kubernetes.decisions.explanations import Explainer, Explanation
-from capsched.runtime.kubernetes.objects import condition
+from capsched.runtime.kubernetes.objects import Object, condition
+from capsched.runtime.kubernetes.objects.groups import PodGroupStatus
+from capsched.runtime.kubernetes.statuses import Statuses, as_patch
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +25,9 @@ _LOOKS: Final = 500  # at pods, to see whether their explanation has changed
 
 _MOST_NOTICES_KEPT: Final = 5000  # of each type
 _IDLE_SECONDS: Final = 0.2
+_STATUS_SECONDS: Final = 0.5
+
+_Due = tuple[Object, PodGroupStatus | dict[str, str]]
 
 
 class Reporter:
@@ -55,16 +60,35 @@ class Reporter:
             await asyncio.sleep(_IDLE_SECONDS if explanation is None else 1 / _LOOKS)
 
     async def _tell(self, explanation: Explanation) -> None:
-        pod, reason = explanation.pod, explanation.reason
+        pod, reason, message = explanation.pod, explanation.reason, explanation.message
         if self._writer is None:
             if explanation.merits_event:
-                logger.info("%s would wait: %s", pod.key, reason)
+                logger.info("%s would wait: %s", pod.key, message)
             return
         if explanation.merits_event:
-            self.post(Notice(pod, "Warning", "FailedScheduling", reason.message))
+            self.post(Notice(pod, "Warning", "FailedScheduling", message))
         shown, word = condition(pod.status.conditions, "PodScheduled"), _in_one_word(reason.code)
-        if (shown.reason, shown.message) != (word, reason.message):
-            await _paced(self._writer.mark_unscheduled(pod, word, reason.message), _CONDITIONS)
+        if (shown.reason, shown.message) != (word, message):
+            await _paced(self._writer.mark_unscheduled(pod, word, message), _CONDITIONS)
+
+    async def keep_statuses(self, statuses: Statuses, due: Callable[[], Iterable[_Due]]) -> None:
+        """For ever, of Volcano's objects."""
+        is_warned = False
+        while self._writer is not None:
+            await asyncio.sleep(_STATUS_SECONDS)
+            for item, status in due():
+                try:
+                    await self._writer.set_status(item, as_patch(item, status))
+                except ApiError as error:
+                    statuses.failed(item)
+                    level = logging.DEBUG if error.is_outdated or is_warned else logging.WARNING
+                    logger.log(level, "cannot write the status of %s: %s", item.key, error)
+                    is_warned |= not error.is_outdated
+                    await asyncio.sleep(0 if error.is_outdated else error.pause(4))
+                else:
+                    statuses.written(item, status)
+                    is_warned = False
+                await asyncio.sleep(1 / _CONDITIONS)
 
 
 def _in_one_word(code: str) -> str:

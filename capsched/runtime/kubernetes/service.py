@@ -29,9 +29,13 @@ class Service:
         """Without a file, the queues are Volcano's Queue objects. Raises `InputError`."""
         self._credentials = credentials
         self._settings = settings
-        self._queues: QueueSource = VolcanoQueues() if queue_file is None else QueueFile(queue_file)
-        if queue_file is not None and (error := self._queues.refresh(CapacityScheduler)):
-            raise error
+        self._queues: QueueSource
+        if queue_file is None:
+            self._queues = VolcanoQueues(settings.overrides)
+        else:
+            self._queues = QueueFile(queue_file, settings.overrides)
+            if error := self._queues.refresh(CapacityScheduler):
+                raise error
         self._stop = asyncio.Event()
         self._lease: Lease | None = None
         self._term: Term | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, Final
@@ -14,25 +14,35 @@ from attrs import frozen
 
 from capsched.config.schema import SchedulerConfig
 from capsched.runtime.kubernetes.client import kinds
-from capsched.runtime.kubernetes.client.api import Api, ApiError, persist
+from capsched.runtime.kubernetes.client.api import Api
 from capsched.runtime.kubernetes.client.lease import Lease
 from capsched.runtime.kubernetes.client.watch import Follower, Watch
 from capsched.runtime.kubernetes.client.writes import Notice, Writer
+from capsched.runtime.kubernetes.decisions.orders import Order
 from capsched.runtime.kubernetes.decisions.planner import Planner, Policy
 from capsched.runtime.kubernetes.executor import Executor, only_log
 from capsched.runtime.kubernetes.metrics import Metrics
 from capsched.runtime.kubernetes.objects import Object
 from capsched.runtime.kubernetes.objects.groups import Queue
+from capsched.runtime.kubernetes.past_use import PastUse
 from capsched.runtime.kubernetes.queues import QueueSource, VolcanoQueues
 from capsched.runtime.kubernetes.reporter import Reporter
+from capsched.runtime.kubernetes.statuses import Statuses
 from capsched.scheduler import CapacityScheduler
 
 logger = logging.getLogger(__name__)
 
 # Seconds
 _TICK: Final = 0.25  # between decisions when nothing happens
-_CHORES: Final = 1.0  # between looks at the queues and at new PodGroups
+_CHORES: Final = 1.0  # between looks at the queues, and at the waiting pods' outlook
+_SAVE: Final = 60.0  # between saves of the past use
+_LONGEST_REST: Final = 3.0
+_LAST_SAVE: Final = 10.0
 _LAST_ORDERS: Final = 15.0  # for orders under way to finish at a shutdown
+
+# Times the time that it took
+_RECLAIM_REST: Final = 3
+_SURVEY_REST: Final = 20
 
 
 @frozen(kw_only=True)
@@ -42,6 +52,7 @@ class Settings:
     lease_duration: int
     enqueue_pod_groups: bool
     dry_run: bool
+    overrides: Mapping[str, str]
 
 
 class Term:
@@ -69,6 +80,7 @@ class Term:
         self._chores: list[asyncio.Task[None]] = []
         self._orders: set[asyncio.Task[None]] = set()
         self._planner: Planner | None = None
+        self._past_use: PastUse | None = None
 
     @property
     def is_ready(self) -> bool:
@@ -86,6 +98,9 @@ class Term:
             deciding.cancel()
             if self._orders:
                 await asyncio.wait(self._orders, timeout=_LAST_ORDERS)
+            if self._past_use is not None and self._writer is not None:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._past_use.save(self._writer), _LAST_SAVE)
             unfinished = [order for order in self._orders if not order.done()]
             for task in (*self._chores, *unfinished):
                 task.cancel()
@@ -106,29 +121,56 @@ class Term:
         self._begin(self._watches[-1].run())
 
     async def _lead(self) -> None:
-        planner = Planner(await self._first_queues(), self._settings.policy)
+        settings, epoch = self._settings, time.time() - (time.monotonic() - self._started)
+        name = settings.policy.scheduler_name
+        planner = Planner(await self._first_queues(), settings.policy, epoch)
+        statuses = Statuses(name, lets_all_in=settings.enqueue_pod_groups)
         for path, kind in kinds.NEEDED.items():
-            self._watch(path, kind, planner)
+            self._watch(path, kind, _Both(planner, statuses) if self._writer else planner)
         for path, kind in kinds.OPTIONAL.items():
             self._watch(path, kind, planner, planner.directory.forbidden)
+        past_use = PastUse(self._api, planner.scheduler, settings.lease_namespace, name)
+        await past_use.restore()
+        self._past_use = past_use
         self._planner = self._metrics.planner = planner
+        self._refresh_queues(planner)
         self._begin(self._follow_queues(planner))
+        self._begin(self._survey(planner))
         self._begin(self._reporter.explain(planner.explainer, partial(self._settled_at, planner)))
         carry_out = only_log
         if self._writer is not None:
             carry_out = Executor(planner, self._writer, self._reporter, self._metrics).carry_out
-            if self._settings.enqueue_pod_groups:
-                self._begin(self._enqueue_pod_groups(planner, self._writer))
+            due = partial(self._due_statuses, planner, statuses)
+            self._begin(self._reporter.keep_statuses(statuses, due))
+            self._begin(self._keep_past_use(past_use, self._writer))
+        await self._decide(planner, carry_out)
+
+    async def _decide(
+        self, planner: Planner, carry_out: Callable[[Order], Coroutine[None, None, None]]
+    ) -> None:
+        rests_until = 0.0  # so that rounds of reclaim that take long leave time for all else
         while True:
             self._changed.clear()
+            pause = _TICK
             if self.is_ready:
-                for order in planner.decide(time.monotonic() - self._started):
+                now = time.monotonic() - self._started
+                for order in planner.decide(now, may_reclaim=now >= rests_until):
                     task = self._group.create_task(carry_out(order))
                     self._orders.add(task)
                     task.add_done_callback(self._orders.discard)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0.01 if self.is_ready and planner.is_behind else _TICK):
-                    await self._changed.wait()
+                took = time.monotonic() - self._started - now
+                if now >= rests_until:
+                    rests_until = now + took + min(_RECLAIM_REST * took, _LONGEST_REST)
+                due = 0.0 if planner.is_behind else planner.scheduler.next_deadline
+                if due is not None:
+                    due = due if planner.is_behind else max(due, rests_until)
+                    pause = min(max(due - now - took, 0.01), _TICK)
+            await self._until_changed(pause)
+
+    async def _until_changed(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
 
     def _settled_at(self, planner: Planner) -> float | None:
         return time.monotonic() - self._started if self.is_ready and not planner.is_behind else None
@@ -137,14 +179,15 @@ class Term:
 
     async def _first_queues(self) -> SchedulerConfig:
         if isinstance(self._queues, VolcanoQueues):
-            self._queues.clear()
+            self._queues.objects.clear()
             self._watch(kinds.QUEUES, Queue, self._queues)
         while True:
+            self._changed.clear()
             if all(watch.is_current for watch in self._watches):
                 self._refresh_queues(None)
                 if self._queues.good is not None:
                     return self._queues.good
-            await asyncio.sleep(_TICK)
+            await self._until_changed(_TICK)
 
     async def _follow_queues(self, planner: Planner) -> None:
         while True:
@@ -154,20 +197,44 @@ class Term:
 
     def _refresh_queues(self, planner: Planner | None) -> None:
         error = self._queues.refresh(planner.reconfigure if planner else CapacityScheduler)
+        if planner is not None and isinstance(self._queues, VolcanoQueues):
+            planner.explainer.refused_queues = self._queues.refused
         if error is not None:
             for problem in error.problems:
-                logger.error("the queues stay as they were: %s", problem)
+                logger.error("a change to the queues is refused: %s", problem)
             if self._lease is not None:
                 self._reporter.post(Notice(self._lease.record, "Warning", "BadQueues", str(error)))
 
-    async def _enqueue_pod_groups(self, planner: Planner, writer: Writer) -> None:
-        """Job controllers make no pods for a PodGroup until a scheduler has let it in."""
+    # What is written now and then
+
+    def _due_statuses(self, planner: Planner, statuses: Statuses) -> Iterator[Any]:
+        if self._settled_at(planner) is not None:
+            yield from statuses.of_groups()
+            if isinstance(self._queues, VolcanoQueues):
+                queues = planner.scheduler.queues()
+                yield from statuses.of_queues(self._queues.objects.values(), queues)
+
+    async def _survey(self, planner: Planner) -> None:
         while True:
-            await asyncio.sleep(_CHORES)
-            for group in planner.pod_groups():
-                if group.status.phase in ("", "Pending"):
-                    try:
-                        await persist(partial(writer.enqueue, group))
-                    except ApiError as error:
-                        if not error.is_outdated:
-                            logger.warning("cannot enqueue the PodGroup %s: %s", group.key, error)
+            began = time.monotonic()
+            if (now := self._settled_at(planner)) is not None:
+                planner.explainer.survey(now)
+            await asyncio.sleep(max(_CHORES, _SURVEY_REST * (time.monotonic() - began)))
+
+    async def _keep_past_use(self, past_use: PastUse, writer: Writer) -> None:
+        while True:
+            await asyncio.sleep(_SAVE)
+            await past_use.save(writer)
+
+
+class _Both:
+    def __init__(self, *followers: Follower) -> None:
+        self._followers = followers
+
+    def put(self, item: Object) -> None:
+        for follower in self._followers:
+            follower.put(item)
+
+    def remove(self, item: Object) -> None:
+        for follower in self._followers:
+            follower.remove(item)

@@ -30,6 +30,35 @@ def test_nothing_is_placed_until_every_running_pod_of_a_large_cluster_is_counted
     assert not world.decide()
 
 
+@pytest.mark.parametrize(
+    ("fields", "start"),
+    [
+        ({}, "01:00"),
+        ({"activeDeadlineSeconds": 1200}, "00:20"),
+        ({"activeDeadlineSeconds": 1200, "notes": {"capsched/estimate": "15m"}}, "00:15"),
+    ],
+)
+def test_a_waiting_pod_is_told_its_place_and_its_start_also_after_a_restart(fields, start):
+    world = World(node("n", cpu=1), pod("alice/running", **fields)).run()
+    world.decide(600)
+    world.restart()
+    world.add(pod("bob/second"), pod("bob/first", priority=1))
+    explainer = world.run().planner.explainer
+    assert not any(each.outlook for each in iter(lambda: explainer.next(2), None))
+    explainer.survey(2)
+    told = {each.pod.key: each.outlook for each in iter(lambda: explainer.next(8), None)}
+    assert told["bob/first"] == (
+        "It is number 1 of 2 in line in root.default, "
+        f"and is expected to start at 2030-01-01 {start} UTC"
+    )
+    assert told["bob/second"].startswith("It is number 2 of 2")
+
+
+def test_an_estimate_that_is_no_time_is_refused():
+    world = World(node("n"), pod("alice/p", notes={"capsched/estimate": "soon"})).run()
+    assert world.why("alice/p").message.startswith("capsched/estimate: 'soon' is not a time")
+
+
 class Chaos:
     """Everything that can happen to a cluster, with orders carried out late and out of turn."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from capsched import CapacityScheduler, load_config
+from capsched import CapacityScheduler, InputError, load_config
 from capsched.runtime.kubernetes.queues import QueueFile, VolcanoQueues, for_pods
 from tests.runtime.kubernetes.manifests import (
     gang,
@@ -179,3 +179,49 @@ def test_a_deleted_volcano_queue_goes_once_it_is_empty():
     source.refresh(world.run().planner.reconfigure)
     assert source.error is None
     assert [queue.name for queue in world.planner.scheduler.queues()] == ["root", "default"]
+
+
+def following(*manifests, **overrides):
+    source = VolcanoQueues(overrides)
+    for manifest in manifests:
+        source.put(decoded(manifest))
+    return source, source.refresh(CapacityScheduler)
+
+
+def paths(source):
+    return {path for path, _ in source.good.root.walk()} - {"root"}
+
+
+@pytest.mark.parametrize(
+    "bad", [{"parent": "nobody"}, {"parent": "bad"}, {"weight": 10**6}, {"deserved": {"cpu": "x"}}]
+)
+def test_a_bad_queue_stops_only_itself_and_its_children(bad):
+    good = [volcano_queue("child", parent="top"), volcano_queue("root"), volcano_queue("top")]
+    source, error = following(*good, volcano_queue("bad", **bad), volcano_queue("a", parent="bad"))
+    assert paths(source) == {"root.top", "root.top.child"}
+    assert (error is not None, sorted(source.refused)) == (True, ["a", "bad"])
+
+    source.put(decoded(volcano_queue("new")))
+    source.put(decoded(volcano_queue("top", **bad | {"parent": "nobody"})))
+    source.refresh(CapacityScheduler)
+    assert paths(source) == {"root.top", "root.top.child", "root.new"}
+
+
+def test_settings_are_laid_over_queue_objects_and_wait_for_their_queue():
+    overrides = {"preemption.by-priority": "true", "root.late.ordering-policy": "fair"}
+    source, error = following(volcano_queue("default"), **overrides)
+    assert (error, source.good.preemption.by_priority) == (None, True)
+    assert "there is no queue root.late" in str(source.good.warnings)
+    source.put(decoded(volcano_queue("late")))
+    source.refresh(CapacityScheduler)
+    assert dict(source.good.root.walk())["root.late"].ordering_policy == "fair"
+    with pytest.raises(InputError, match=r"did you mean preemption\.by-priority"):
+        VolcanoQueues({"preemption.by-prio": "true"})
+
+
+@pytest.mark.parametrize(("written", "seconds"), [({}, 0.1), ({"monitoring-interval": "3s"}, 3)])
+def test_reclaim_does_not_wait_for_hadoops_interval_unless_it_is_written(write, written, seconds):
+    queues = write(
+        "q.json", json.dumps(one_queue() | {"preemption": {"policy": "reclaim"} | written})
+    )
+    assert for_pods(load_config(queues)).preemption.interval == seconds

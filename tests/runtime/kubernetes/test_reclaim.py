@@ -120,3 +120,14 @@ def test_a_budget_is_weighed_against_all_of_a_plans_victims():
     assert not list(objections([first, *free], [allows_one]))
     (overdraft,) = objections([first, second], [allows_one])
     assert [*filter(overdraft.spares, [first, second, bystander, *free])] == [second, bystander]
+
+
+def test_a_restart_does_not_make_pods_young_again():
+    queues = two_queues()
+    queues["queues"]["a"]["minimum-run-time"] = "10m"
+    world = full_of(*pods("alice/p", 4, queue="a"), queues=queues)
+    world.decide(500)
+    world.restart()
+    world.add(pod("bob/claimant", queue="b"))
+    assert not world.run(90).evictions
+    assert world.run(20).evictions

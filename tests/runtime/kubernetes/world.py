@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from datetime import UTC, datetime
 from itertools import count
 
 import msgspec
@@ -18,6 +19,8 @@ from tests.runtime.kubernetes.manifests import key_of, namespace, one_queue
 _KINDS = vars(objects) | vars(groups) | vars(storage)
 _KINDS |= {"CSINode": storage.CsiNode, "CSIStorageCapacity": storage.CsiStorageCapacity}
 _KINDS |= {"Job": groups.BatchJob}
+
+EPOCH = datetime(2030, 1, 1, tzinfo=UTC).timestamp()
 
 
 def decoded(manifest):
@@ -40,7 +43,7 @@ class World:
         self.add(*map(namespace, ["alice", "bob", "carol"]), *manifests)
 
     def restart(self):
-        self.planner, self._started = Planner(self.config, self.policy), self.now
+        self.planner, self._started = Planner(self.config, self.policy, EPOCH + self.now), self.now
         for manifest in self.objects.values():
             self.planner.put(decoded(manifest))
 
@@ -86,7 +89,8 @@ class World:
                 if pod.key in self.refusing:
                     self.planner.not_bound(pod, "refused")
                 else:
-                    self.change(pod.key, spec={"nodeName": node})
+                    now = datetime.fromtimestamp(EPOCH + self.now, UTC).isoformat()
+                    self.change(pod.key, spec={"nodeName": node}, status={"startTime": now})
             return
         victims = [pod for pod, _ in order.victims]
         if any(pod.key in self.refusing for pod in victims):

@@ -10,7 +10,7 @@ from typing import Final, Literal
 from attrs import frozen
 
 from capsched.runtime.kubernetes.client.api import Api, ApiError, micro_time
-from capsched.runtime.kubernetes.client.kinds import VOLCANO
+from capsched.runtime.kubernetes.client.kinds import QUEUES, VOLCANO
 from capsched.runtime.kubernetes.client.lease import Lease
 from capsched.runtime.kubernetes.client.watch import list_all
 from capsched.runtime.kubernetes.decisions.storage import SELECTED_NODE, Promise
@@ -83,15 +83,17 @@ class Writer:
         }
         await self._write("PATCH", f"{_path(pod)}/status", patch)
 
-    async def enqueue(self, group: PodGroup) -> None:
-        """A PodGroup has no status subresource."""
-        metadata = group.metadata
-        patch = {
-            "metadata": {"resourceVersion": metadata.resource_version},
-            "status": {"phase": "Inqueue"},
-        }
-        path = f"{VOLCANO}/namespaces/{metadata.namespace}/podgroups/{metadata.name}"
+    async def set_status(self, item: Object, status: object) -> None:
+        """Of a Queue, or of a PodGroup, which has no status subresource."""
+        metadata = item.metadata
+        patch = {"metadata": {"resourceVersion": metadata.resource_version}, "status": status}
+        path = f"{QUEUES}/{metadata.name}/status"
+        if isinstance(item, PodGroup):
+            path = f"{VOLCANO}/namespaces/{metadata.namespace}/podgroups/{metadata.name}"
         await self._write("PATCH", path, patch)
+
+    async def store(self, config_map: str, key: str, text: str) -> None:
+        await self._write("PATCH", config_map, {"data": {key: text}})
 
     async def announce(self, notice: Notice) -> None:
         metadata = notice.regarding.metadata

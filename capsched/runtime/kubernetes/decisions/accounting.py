@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from datetime import datetime
+
 from attrs import field, frozen
 
 from capsched.handles import Application, Container, Request
+from capsched.model.errors import SubmissionRejected
 from capsched.model.kubernetes_amounts import as_demand
 from capsched.runtime.kubernetes.decisions.constraints import Constraints
 from capsched.runtime.kubernetes.decisions.jobs import Member, NodeSet
@@ -28,7 +32,9 @@ class _NodeFilter:
 
 
 class Accounting:
-    def __init__(self, scheduler: CapacityScheduler, nodes: Nodes) -> None:
+    def __init__(self, scheduler: CapacityScheduler, nodes: Nodes, epoch: float) -> None:
+        """`epoch` is the Unix time at which the scheduler's clock is 0."""
+        self._epoch = epoch
         self._scheduler = scheduler
         self._nodes = nodes
         self._owners: dict[Request | Container | None, Member] = {}
@@ -49,7 +55,8 @@ class Accounting:
         request = member.request
         filtered = constraints if is_alone else constraints.among_fellows()
         member.constraints = constraints
-        if request and (request.priority, member.filtered) == (priority, filtered):
+        wanted = priority, member.estimate, filtered
+        if request and (request.priority, request.estimate, member.filtered) == wanted:
             return
         self.withdraw(member)
         member.filtered = filtered
@@ -61,6 +68,7 @@ class Accounting:
             selector=selector,
             node_filter=_NodeFilter(self._nodes, rest, member.node_set),
             may_preempt=member.pod.spec.preemption_policy != "Never",
+            estimate=member.estimate,
         )
         self._owners[member.request] = member
 
@@ -94,8 +102,7 @@ class Accounting:
         """Count a pod that is on a node: to its queue if it has one, else as another's."""
         application = member.job.application
         if member.container is None and application is not None and member.node in self._nodes:
-            size = as_demand(member.takes)
-            self._enter(member, self._scheduler.recover_container(application, member.node, size))
+            self._enter(member, self._recover(member, application))
         container = member.container
         self._nodes.occupy(member.pod, member.node, member.takes, is_foreign=container is None)
         if container is not None:
@@ -105,6 +112,18 @@ class Accounting:
             self._protect(member, container, spared or not is_preemptable(member.pod))
             if member.is_leaving:
                 self._scheduler.expect_release(container)
+
+    def _recover(self, member: Member, application: Application) -> Container:
+        size, request, age = as_demand(member.takes), None, 0.0
+        if member.estimate is not None:
+            with suppress(SubmissionRejected):  # it runs, whatever the limits on requests
+                request = application.request(size, 0, partition="", estimate=member.estimate)
+        if started := member.pod.status.start_time:
+            now = self._epoch + self._scheduler.now
+            age = max(now - datetime.fromisoformat(started).timestamp(), 0.0)
+        return self._scheduler.recover_container(
+            application, member.node, size, request=request, age=age
+        )
 
     def discharge(self, member: Member, *, succeeded: bool = False) -> None:
         """Take it out of the engine. It stays on its node, to be charged again."""

@@ -47,6 +47,8 @@ class Admission:
         else:
             self._close(job)
         for member in placed:
+            with suppress(MustWait):
+                member.estimate = self._reader.estimate(member.pod)
             self._accounting.charge(member, now)
 
         if obstacle is None and job.refusal is not None:
@@ -157,6 +159,7 @@ class Admission:
 
     def _constraints(self, member: Member) -> Constraints:
         self._reader.require_owner(member.pod)
+        member.estimate = self._reader.estimate(member.pod)
         constraints = constraints_of(member.pod, self._directory)
         # Besides, the engine would keep a place in every total for each name that anyone made up.
         if unknown := member.takes.keys() - self._nodes.resources:

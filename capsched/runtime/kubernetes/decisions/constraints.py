@@ -30,6 +30,8 @@ from capsched.runtime.kubernetes.objects import (
 
 _SPREAD_WEIGHT: Final = 100  # the most that a preference can have
 
+Selectors = tuple[tuple[str, NodeSelector], ...]  # all must hold; each with what it is called
+
 
 @frozen
 class Preferences:
@@ -44,7 +46,7 @@ class Preferences:
 
 @frozen
 class Constraints:
-    selectors: tuple[tuple[str, NodeSelector], ...]  # all must hold; each with what it is called
+    selectors: Selectors
     tolerations: tuple[Toleration, ...]
     preferences: Preferences
     # What depends on other pods
@@ -74,16 +76,11 @@ def constraints_of(pod: Pod, directory: Directory) -> Constraints:
     if constraint := next(_not_evaluated(spec), None):
         raise unsupported(constraint)
     directory.require(Namespace, namespace)
-    selectors = []
-    if spec.node_selector:
-        wanted = {key: [value] for key, value in spec.node_selector.items()}
-        selectors.append(("its nodeSelector", node_selector(wanted)))
-    if spec.affinity.node_affinity.required is not None:
-        selectors.append(("its node affinity", spec.affinity.node_affinity.required))
+    selectors, tolerations = node_rules(pod)
     own_nodes = tuple(selector for _, selector in selectors)
     return Constraints(
-        tuple(selectors),
-        spec.tolerations,
+        selectors,
+        tolerations,
         _preferences(pod, own_nodes),
         host_ports(spec),
         required_affinity(pod),
@@ -93,6 +90,17 @@ def constraints_of(pod: Pod, directory: Directory) -> Constraints:
         namespace,
         frozenset(pod.metadata.labels.items()),
     )
+
+
+def node_rules(pod: Pod) -> tuple[Selectors, tuple[Toleration, ...]]:
+    """Those that concern nothing but the node."""
+    spec, selectors = pod.spec, []
+    if spec.node_selector:
+        wanted = {key: [value] for key, value in spec.node_selector.items()}
+        selectors.append(("its nodeSelector", node_selector(wanted)))
+    if spec.affinity.node_affinity.required is not None:
+        selectors.append(("its node affinity", spec.affinity.node_affinity.required))
+    return tuple(selectors), spec.tolerations
 
 
 def host_ports(spec: PodSpec) -> tuple[Port, ...]:
@@ -141,7 +149,7 @@ def _preferences(pod: Pod, own_nodes: tuple[NodeSelector, ...]) -> Preferences:
         for each in affinity.node_affinity.preferred
     ]
     peers = [
-        (sign * each.weight, *each_alone([each.pod_affinity_term], namespace))
+        (sign * each.weight, each_alone([each.pod_affinity_term], namespace)[0])
         for sign, side in ((1, affinity.pod_affinity), (-1, affinity.pod_anti_affinity))
         for each in side.preferred
     ]

@@ -33,6 +33,7 @@ class Member:
     pod: Pod
     takes: Amounts
     job: Job
+    estimate: float | None = None  # of its run time
 
     # While it waits
     constraints: Constraints | None = None

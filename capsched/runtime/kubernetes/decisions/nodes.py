@@ -13,12 +13,12 @@ from attrs import define, field
 from capsched.model.kubernetes_amounts import Amounts, amounts, as_demand, as_supply
 from capsched.model.resource import Resource
 from capsched.runtime.kubernetes.decisions import matching
-from capsched.runtime.kubernetes.decisions.constraints import Constraints, host_ports
+from capsched.runtime.kubernetes.decisions.constraints import Constraints, Selectors, host_ports
 from capsched.runtime.kubernetes.decisions.directory import Directory
 from capsched.runtime.kubernetes.decisions.hypernodes import tier_labels
 from capsched.runtime.kubernetes.decisions.peers import Census, Tenant, Traits, each_alone, includes
 from capsched.runtime.kubernetes.decisions.storage import Promise, Storage, claims_of
-from capsched.runtime.kubernetes.objects import Node, Pod, Taint, condition
+from capsched.runtime.kubernetes.objects import Node, Pod, Taint, Toleration, condition
 from capsched.runtime.kubernetes.objects.groups import HyperNode
 from capsched.scheduler import CapacityScheduler
 
@@ -198,17 +198,26 @@ class Nodes:
 
     # Rules
 
-    def objection(self, constraints: Constraints, name: str) -> str | None:
-        """Why a pod may not run there, whatever the room."""
+    def refusal(
+        self, selectors: Selectors, tolerations: Iterable[Toleration], name: str
+    ) -> str | None:
+        """Why a pod may not run there, whoever else does."""
         traits = self._traits.get(name)
         if traits is None:
             return "deleted"
         for taint in traits.taints:
-            if not matching.tolerates(constraints.tolerations, taint):
+            if not matching.tolerates(tolerations, taint):
                 return _in_words(taint)
-        for called, selector in constraints.selectors:
+        for called, selector in selectors:
             if not matching.selects_node(selector, name, traits.labels):
                 return f"not matching {called}"
+        return None
+
+    def objection(self, constraints: Constraints, name: str) -> str | None:
+        """Why a pod may not run there, whatever the room."""
+        if refusal := self.refusal(constraints.selectors, constraints.tolerations, name):
+            return refusal
+        traits = self._traits[name]
         tenants = self._sites[name].tenants.values()
         for port in constraints.ports:
             if any(matching.collide(port, taken) for each in tenants for taken in each.ports):
@@ -221,10 +230,10 @@ class Nodes:
 
     def _of_peers(self, constraints: Constraints, node: dict[str, str]) -> str | None:
         census, namespace, labels = self._census, constraints.namespace, dict(constraints.labels)
-        if census.repels(namespace, labels, node):
-            return "closed to it by another pod's anti-affinity"
         if any(census.near(peers, node) for peers in constraints.anti_affinity):
             return "not matching its pod anti-affinity"
+        if census.repels(namespace, labels, node):
+            return "closed to it by another pod's anti-affinity"
         affinity = constraints.affinity
         if not all(census.near(peers, node) for peers in affinity):
             # The first of pods that want to be with their like may go anywhere.

@@ -141,10 +141,10 @@ class Placing:
             kept = []
         for member in job.asking():
             fitting = (p for p in kept if member.takes <= p.takes and seating.fits(member, p.node))
-            if place := next(fitting, None):
-                kept.remove(place)
-                volumes += seating.take(member, place.node)
-                self._accounting.place(member, place.node, now)
+            if found := next(fitting, None):
+                kept.remove(found)
+                volumes += seating.take(member, found.node)
+                self._accounting.place(member, found.node, now)
                 seats.append(member)
         job.vacancies = kept[: max(job.missing() - len(job.asking()), 0)]
         for place in job.vacancies:

@@ -67,20 +67,21 @@ def _essence(item: Object) -> Object:
 
 
 class Planner:
-    def __init__(self, config: SchedulerConfig, policy: Policy) -> None:
+    def __init__(self, config: SchedulerConfig, policy: Policy, epoch: float) -> None:
+        """`epoch` is the Unix time that `decide` calls 0."""
         self.scheduler = scheduler = CapacityScheduler(config)
         self._policy = policy
         self._now = self._recounted_at = 0.0
         self._are_tiers_stale = self._is_storage_stale = False
         self.directory = Directory()
         self.nodes = Nodes(scheduler, self.directory)
-        self._accounting = Accounting(scheduler, self.nodes)
+        self._accounting = Accounting(scheduler, self.nodes, epoch)
         self.reader = reader = TermsReader(self.directory, policy.user_label)
         self._job_cache = JobCache(self._accounting, reader)
         self._placing = Placing(scheduler, self._accounting, self.nodes, self._settle)
         self._admission = Admission(scheduler, self._accounting, self.nodes, self.directory, reader)
         self._reclaim = Reclaim(scheduler, self._accounting)
-        self.explainer = Explainer(self.nodes)
+        self.explainer = Explainer(scheduler, self.nodes, epoch)
 
     # What happens in the cluster
 
@@ -244,10 +245,16 @@ class Planner:
     def waiting(self) -> Iterable[Member]:
         return (member for member in self._job_cache.members.values() if member.is_waiting)
 
-    def pod_groups(self) -> list[PodGroup]:
-        return list(self.directory.every(PodGroup))
+    def jobs(self) -> Iterable[Job]:
+        return dict.fromkeys(member.job for member in self._job_cache.members.values())
 
-    def decide(self, now: float) -> list[Order]:
+    def take_stock(self) -> None:
+        """Tell the engine of everything, and let it decide nothing."""
+        self._catch_up()
+        for jobs in self._job_cache.take_stale(len(self._job_cache.stale)):
+            self._settle(jobs)
+
+    def decide(self, now: float, *, may_reclaim: bool = True) -> list[Order]:
         self._now = now
         self._catch_up()
         self._job_cache.wake(now)
@@ -261,8 +268,10 @@ class Planner:
             return orders
         orders += self._placing.run(now)
         deadline = self.scheduler.next_deadline
-        self.scheduler.advance(now)
-        if deadline is not None and deadline <= now:
+        is_due = deadline is not None and deadline <= now
+        if may_reclaim or not is_due:
+            self.scheduler.advance(now)
+        if may_reclaim and is_due:
             for claimant, victims in self._reclaim.claims().items():
                 gang = self._job_cache.gangs.get(claimant)
                 instead = None if gang is None else self._placing.vet_claim(gang, now)

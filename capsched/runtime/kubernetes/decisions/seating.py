@@ -93,15 +93,17 @@ class Seating:
         members = _in_order(job.asking())
         needed, kept = set(_minimum(job, members)), self._kept_for_others(job)
 
-        def starts(nodes: _Choices) -> bool:
+        def starts(domain: Iterable[str], *, is_confined: bool = False) -> bool:
             def choices(member: Member) -> Iterable[str]:
-                return self._best_first(member, (n for n in nodes(member) if n not in kept))
+                own = member.node_set if is_confined else None
+                nodes = (n for n in domain if n not in kept and (not own or n in own.nodes))
+                return self._best_first(member, nodes)
 
             return self._arrange(members, choices).keys() >= needed
 
-        if starts(lambda m: (n for n in self._ranked if not m.node_set or n in m.node_set.nodes)):
+        if starts(self._ranked, is_confined=True):
             return False
-        return any(starts(lambda _, d=d: d) for d in self._domains(job, members, None))
+        return any(map(starts, self._domains(job, members, None)))
 
     def deal(self, job: Job, until: float) -> dict[Member, NodeSet]:
         """Node sets such that any choice within them keeps the members' rules.
@@ -127,7 +129,7 @@ class Seating:
             options.append((len(seats), not short, seats, order))
         best = max((option[:2] for option in options), default=None)
         equals = [option for option in options if option[:2] == best]
-        *_, seats, order = _rotated(equals, job.deals)[0] if equals else ({}, [])
+        seats, order = _rotated(equals, job.deals)[0][2:] if equals else ({}, [])
         job.deals += 1
         sets = self._widen(members, seats, order)
         return {member: NodeSet(frozenset(sets.get(member, ())), until) for member in members}

@@ -8,6 +8,7 @@ from typing import Final
 
 from attrs import evolve, field, frozen
 
+from capsched.config.values import BadValue, Context, duration
 from capsched.runtime.kubernetes.decisions.constraints import required_affinity
 from capsched.runtime.kubernetes.decisions.directory import Directory, MustWait, unsupported
 from capsched.runtime.kubernetes.decisions.hypernodes import as_topology
@@ -27,6 +28,7 @@ QUEUE: Final = "capsched/queue"
 GANG: Final = "capsched/gang"
 MIN_MEMBER: Final = "capsched/min-member"
 TOGETHER: Final = "capsched/together"
+ESTIMATE: Final = "capsched/estimate"
 PREFER_TOGETHER: Final = "capsched/prefer-together"
 
 POD_GROUP: Final = "scheduling.k8s.io/group-name"
@@ -45,6 +47,7 @@ _OWNERS: Final[dict[tuple[str, str], type[Object]]] = {
     ("apps/v1", "ReplicaSet"): ReplicaSet,
     ("apps/v1", "StatefulSet"): StatefulSet,
 }
+_LONGEST: Final = 1e9  # seconds
 _Topology = tuple[str | None, str | None]  # `together` and `prefer_together`
 
 
@@ -95,6 +98,19 @@ class TermsReader:
         if reference and kind and kind not in self.directory.forbidden and not self.owner(pod):
             message = f"there is no {reference.kind} {pod.metadata.namespace}/{reference.name}"
             raise MustWait("missing-object", message)
+
+    def estimate(self, pod: Pod) -> float | None:
+        """Its annotation, or else its own or its Job's deadline, in seconds. Raises `MustWait`."""
+        if (text := pod.metadata.annotations.get(ESTIMATE)) is None:
+            owner = self.owner(pod)
+            its_jobs = owner.spec.active_deadline_seconds if isinstance(owner, BatchJob) else None
+            stated = filter(None, (pod.spec.active_deadline_seconds, its_jobs))
+            return min((min(seconds, _LONGEST) for seconds in stated), default=None)
+        try:
+            seconds = duration("s").from_yaml(text, Context("deserved", {}, lambda _: None))
+        except BadValue as error:
+            raise MustWait("bad-annotation", f"{ESTIMATE}: {error}") from None
+        return min(seconds or 0.0, _LONGEST)
 
     def gang_of(self, pod: Pod) -> str | None:
         """`namespace/name`, and then `@job` for each run of a CronJob."""
