@@ -97,6 +97,6 @@ def _comparable(part: object) -> tuple[int, object]:
         return 1, part
     if isinstance(part, Integral):
         return 0, int(part)  # a float would round a time in nanoseconds
-    if not isinstance(part, SupportsFloat):
+    if not isinstance(part, float) and not isinstance(part, SupportsFloat):  # a protocol is slow
         raise TypeError(f"a key is a number, a string or a flat tuple of those, not {part!r}")
     return 0, math.inf if math.isnan(float(part)) else float(part)

@@ -23,7 +23,7 @@ from capsched.runtime.executor.tickets import Ticket
 
 # Each grant changes a user's rank. Only so many of their lines carry it, and the others follow
 # everyone's, so that a grant costs the same however many sizes a user has waiting.
-FRONT_LINES: Final = 8
+FRONT_LINES: Final = 4
 
 _PLACE: Final = attrgetter("place")
 
