@@ -29,6 +29,7 @@ class Fragmentation:
     """Of all partitions together. Amounts are in the units of a `Resource`."""
 
     def __init__(self, scheduler: CapacityScheduler, workload: Workload) -> None:
+        self.is_wanted = True  # readings are half the cost of a small run
         self.is_sampled = False
         self._scheduler = scheduler
         added = [each.node for each in workload.timeline if isinstance(each, AddNode)]
@@ -43,6 +44,8 @@ class Fragmentation:
 
     def note(self, later: float, until: float, applications: int, instants: int) -> float:
         """The present state lasts until `later`. Returns until when no reading is needed."""
+        if not self.is_wanted:
+            return math.inf
         since, cost = self._scheduler.now, 1 + applications + NODE_COST * self._nodes
         earned = self._allowance + ALLOWANCE_PER_STEP * instants
         self._spent += cost

@@ -138,6 +138,7 @@ def differing(one, other):
 
 def played(config, workload, heartbeat=HEARTBEAT):
     simulation = Simulation(config, workload, heartbeat=heartbeat)
+    simulation.fragmentation.is_wanted = False
     simulation.run()
     return simulation.records()
 

@@ -49,6 +49,7 @@ def play(workload: Workload, trial: Trial, is_unwanted: Callable[[], bool] = lam
         )
         workload = evolve(workload, timeline=kept)
     simulation = Simulation(trial.config, workload, heartbeat=trial.heartbeat)
+    simulation.fragmentation.is_wanted = False
     census = Census(simulation) if trial.asks_why else None
     while simulation.step(workload.until):
         if is_unwanted():
