@@ -85,10 +85,12 @@ def tuning_sentences(tuning: Tuning) -> list[str]:
         part = format_time(tuning.judged_until)
         sentences.append(f"These figures are only of what was submitted before {part}.")
     if tuning.unseen and not tuning.unseen.is_of_answer:
-        sentences.append(
-            "A change found without the end of the history failed its checks, so the search went "
-            "on with all of it: no unseen work vouches for this one."
+        cause = (
+            "What was found without the end of the history failed its checks"
+            if tuning.unseen.goals
+            else "Without the end of the history no change is needed"
         )
+        sentences.append(f"{cause}, so the search saw all of it: no unseen work vouches for this.")
     elif tuning.unseen:
         holds = all(each.after.met for each in tuning.unseen.goals)
         sentences.append(

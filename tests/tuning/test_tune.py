@@ -172,7 +172,8 @@ def test_an_answer_that_holds_only_by_luck_is_passed_over(tuned):
 
 
 NARROW = HALVES | {"root.a.user-limit-factor": 0.1}
-FACTORS = ["root.a.user-limit-factor=1,2"]
+FACTOR = "root.a.user-limit-factor"
+FACTORS = [f"{FACTOR}=1,2"]
 
 
 def long_history(last_width):
@@ -187,10 +188,20 @@ def test_the_end_of_a_long_history_is_kept_from_the_search(tuned):
     assert (unseen.goals[0].before.met, unseen.goals[0].after.met) == (False, True)
 
 
-def test_a_change_that_fails_on_the_unseen_part_is_not_the_answer(tuned):
+def test_of_two_changes_the_one_that_holds_on_the_unseen_part_is_the_answer(tuned):
     tuning = tuned(NARROW, long_history(4), QUICK, vary=FACTORS, slots=[4])
-    assert (tuning.met, tuning.overrides) == (True, {"root.a.user-limit-factor": "2"})
+    assert (tuning.overrides, tuning.unseen.is_of_answer) == ({FACTOR: "2"}, True)
+
+
+def test_the_search_goes_on_if_what_it_found_fails_on_the_unseen_part(tuned):
+    tuning = tuned(NARROW, long_history(4), QUICK, vary=[f"{FACTOR}=1..2"], slots=[4])
+    assert (tuning.met, tuning.overrides) == (True, {FACTOR: "1.25"})
     assert (tuning.unseen.is_of_answer, tuning.unseen.goals[0].after.met) == (False, False)
+
+
+def test_it_says_when_only_the_unseen_part_needs_a_change(tuned):
+    tuning = tuned(HALVES, long_history(4), QUICK, vary=FACTORS, slots=[4])
+    assert (tuning.met, tuning.unseen.is_of_answer, tuning.unseen.goals) == (True, False, ())
 
 
 def test_ctrl_c_gives_the_best_so_far(tuned):

@@ -65,7 +65,7 @@ class Unseen:
 
     start: float
     applications: int
-    goals: tuple[Checked, ...]
+    goals: tuple[Checked, ...]  # none if the file needs no change but for that part
     is_of_answer: bool  # else that change failed on the whole, and the search went on with all
 
     def result(self) -> Document:

@@ -48,7 +48,7 @@ class Search:
 
     def best(self) -> Change | None:
         """Of those that meet the goals: the fewest settings, then the least cost to others."""
-        return next(iter(self._finalists()), None)
+        return next(iter(self.finalists()), None)
 
     def size(self, change: Change) -> int:
         return len(self._space.settings(change))
@@ -83,14 +83,14 @@ class Search:
         with budget.keeping(max(budget.left - 4 * WIDTH, budget.left * 2 // 3)):
             while self._advance(self._fewest()):
                 pass
-        for change in self._finalists()[:FINALISTS]:
+        for change in self.finalists()[:FINALISTS]:
             for move, _ in change:
                 change = self._shrunk(change, move)  # noqa: PLW2901
 
     def _fewest(self) -> int:
         return min(self.size(change) for change, score in self.tried.items() if score.met)
 
-    def _finalists(self) -> list[Change]:
+    def finalists(self) -> list[Change]:
         """For each set of moves that is as small as any, its smallest steps."""
         met = [change for change, score in self.tried.items() if score.met]
         fewest = min(map(self.size, met), default=0)

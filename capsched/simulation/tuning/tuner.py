@@ -14,7 +14,7 @@ from capsched.simulation.tuning.answers import Checked, Tuning, Unseen
 from capsched.simulation.tuning.bench import PLAIN, Bench, Condition, Score
 from capsched.simulation.tuning.budget import SHIFTS, Budget, Effort
 from capsched.simulation.tuning.moves import Change
-from capsched.simulation.tuning.search import WIDTH, Search
+from capsched.simulation.tuning.search import FINALISTS, WIDTH, Search
 from capsched.simulation.tuning.space import Space
 from capsched.simulation.workload import Workload
 
@@ -85,13 +85,20 @@ class _Tuner:
                 return
             with budget.keeping(min(SHIFTS + 2, budget.left // 3)):
                 search.trim()
-            best = search.best()
-            assert best is not None
+            best, *others = self._standing(search.finalists())
             if (failed := self._check(best)) is None:
                 return
             self._seen = PLAIN
             conditions = [*dict.fromkeys([failed, *(c for c in conditions if c.shift), PLAIN])]
-            boldest = [best, self._roomiest(search, best)]
+            boldest = [best, self._roomiest(search, best), *others[: FINALISTS - 1]]
+
+    def _standing(self, finalists: list[Change]) -> list[Change]:
+        """From the first that holds on all of the history on; if none does, all of them."""
+        with self.budget.borrowing(SHIFTS + 1):
+            for index, change in enumerate(finalists):
+                if self._bench.score([(change, PLAIN)])[0].met:
+                    return finalists[index:]
+        return finalists
 
     def _check(self, change: Change) -> Condition | None:
         """The condition under which it fares worst, if it misses a goal."""
@@ -179,12 +186,12 @@ class _Tuner:
 
     def _unseen(self, answer: Change) -> Unseen | None:
         blind = answer if self._seen != PLAIN else self._blind
-        runs = [self._bench.known(change, PLAIN) for change in ((), blind or ())]
-        if not blind or runs[0] is None or runs[1] is None:
-            return None
+        runs = [self._bench.known(change, PLAIN) for change in ((), blind or answer)]
         later = _last_part(self._workload)
+        if not (later and answer) or runs[0] is None or runs[1] is None:
+            return None
         parts = [{n: f for n, f in each.run.fates.items() if n in later} for each in runs if each]
-        goals = tuple(map(Checked, *map(self._bench.read, parts)))
+        goals = tuple(map(Checked, *map(self._bench.read, parts))) if blind else ()
         return Unseen(self._start_of_last_part(), len(parts[0]), goals, blind == answer)
 
 
