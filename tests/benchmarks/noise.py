@@ -48,7 +48,7 @@ def reported(seed, folder, change):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--first", type=int, default=5000)
+    parser.add_argument("--first", type=int, default=9000)
     parser.add_argument("--count", type=int, default=100)
     options = parser.parse_args()
     rates = {}

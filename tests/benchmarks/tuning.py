@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from time import process_time
 
 from capsched import load_config
+from capsched.simulation import Simulation
 from capsched.simulation.experiments.workers import here
 from capsched.simulation.goals import parse_goal
 from capsched.simulation.tuning.budget import Effort
@@ -105,7 +106,7 @@ def cost(folder, options):
     def two_plain_runs():
         start = process_time()
         for _ in range(2):
-            cases.played(load_config(file), workload)
+            Simulation(load_config(file), workload, heartbeat=cases.HEARTBEAT).run()
         return process_time() - start
 
     before, start = two_plain_runs(), process_time()
@@ -124,7 +125,7 @@ PARTS = {"mend": mend, "size": fewest, "cost": cost}
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(PARTS), metavar="|".join(PARTS))
-    parser.add_argument("--first", type=int, default=5000)
+    parser.add_argument("--first", type=int, default=9000)
     parser.add_argument("--count", type=int, default=50)
     parser.add_argument("--runs", type=int, help="in place of tune's default")
     parser.add_argument("--alone", action="store_true", help="without the random search")
