@@ -7,6 +7,7 @@ Each page runs from top to bottom in a scratch folder that holds a copy of `conf
 - In a `console` block, each `$ capsched ...` line is run. The lines below it must be what it
   prints, standard error first; `...` stands for any text. If none are shown, it must succeed.
 - A block with a title, as in ```yaml title="jobs.yaml"```, is saved under that name.
+- A file that the page downloads with `curl -O` comes from ../shared/data, or the page is skipped.
 - Nothing else is run: use `sh` for other commands, and `py` for fragments of Python.
 """
 
@@ -25,6 +26,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+DOWNLOAD = re.compile(r"^curl -O \S+/(\S+)$", re.MULTILINE)
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
@@ -33,10 +35,12 @@ PROGRESS = re.compile(r"^run [\d,]+ of at most .*\n", re.MULTILINE)  # on a slow
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_do_what_the_page_says(page, tmp_path, monkeypatch):
+def test_examples_do_what_the_page_says(page, tmp_path, monkeypatch, request):
     shutil.copytree(ROOT / "conf", tmp_path / "conf")
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
+    for name in DOWNLOAD.findall(text):
+        shutil.copy(next(request.getfixturevalue("shared_data").rglob(name)), name)
     names = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         language, title, body = block.groups()

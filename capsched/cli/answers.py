@@ -155,14 +155,15 @@ def _print_sizing(page: Page, sizing: Sizing) -> None:
         page.line(sentence)
     total = sum(sizing.nodes.values())
     print_checked(page, sizing.goals, f"On {total:,}")
-    points = around(sizing.curve, total)
-    longest = max(point.goals[0].value or 0 for point in points) or 1
+    points = around(sizing)
+    values = {p.total: p.goals[0].value or 0 for p in points if not p.goals[0].faults}
+    longest = max(values.values(), default=0) or 1
 
     def cells(point: Point) -> Iterator[Cell]:
         yield " + ".join(f"{count:,}" for count in point.nodes.values())
         yield from (figure("wait", point.mean_wait), figure("wait", point.p95_wait))
         yield reading_text(point.goals[0])
-        yield f"{'#' * round(_BAR * (point.goals[0].value or 0) / longest):{_BAR}}"
+        yield f"{'#' * round(_BAR * values.get(point.total, 0) / longest):{_BAR}}"
         yield "met" if point.met else "drops work" if all(each.met for each in point.goals) else ""
 
     goal = "Goal" if len(sizing.goals) == 1 else "First goal"
@@ -171,11 +172,12 @@ def _print_sizing(page: Page, sizing: Sizing) -> None:
     page.table(headers, (list(cells(point)) for point in points))
 
 
-def around(curve: Sequence[Point], total: int) -> list[Point]:
-    """From a third of the answer on: the answer with its neighbours, and others at even steps."""
-    curve = [point for point in curve if point.total >= total / 3]
+def around(sizing: Sizing) -> list[Point]:
+    """Today, the answer with its neighbours, and others at even steps from a third of it on."""
+    total, today = sum(sizing.nodes.values()), sum(sizing.today.values())
+    curve = [point for point in sizing.curve if point.total >= total / 3 or point.total == today]
     at = next((index for index, point in enumerate(curve) if point.total == total), 0)
-    steps = MAX_POINTS - 4
+    steps = MAX_POINTS - 5
     even = (round(step * (len(curve) - 1) / steps) for step in range(steps + 1))
-    chosen = {at - 1, at, at + 1, *even}
-    return [p for index, p in enumerate(curve) if index in chosen or len(curve) <= MAX_POINTS]
+    chosen = {at - 1, at, at + 1, *even} if len(curve) > MAX_POINTS else range(len(curve))
+    return [point for index, point in enumerate(curve) if index in chosen or point.total == today]

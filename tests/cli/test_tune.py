@@ -105,6 +105,15 @@ def test_size_answers_for_another_load(capsched, write):
     assert [json.loads(done.stdout)["nodes"] for done in answers] == [{"n": 2}, {"n": 6}]
 
 
+def test_the_curve_of_size_has_todays_nodes_however_far_off_they_are(capsched, write):
+    wide = Path("day.yaml").read_text().replace("count: 8", "count: 80")
+    write("wide.yaml", wide)
+    lines = capsched("size", "own.yaml", "wide.yaml", *GOAL).stdout.splitlines()
+    rows = {line.split()[0]: line for line in lines if line[:1].isdecimal()}
+    assert "#" * 16 in rows["4"]
+    assert rows["79"].endswith("met")
+
+
 def test_size_says_when_more_nodes_cannot_help(capsched):
     done = capsched("size", *FILES, *HOPELESS)
     assert done.exit_code == 3

@@ -48,7 +48,7 @@ def of_tuning(tuning: Tuning) -> Lead:
 
 
 def of_sizing(sizing: Sizing) -> Lead:
-    points = around(sizing.curve, sum(sizing.nodes.values()))
+    points = around(sizing)
     values = [point.goals[0].value or 0 for point in points]
     goals = [each.after.goal.text for each in sizing.goals]
     curve = Table(
