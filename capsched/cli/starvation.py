@@ -62,8 +62,9 @@ class Assured:
     def _value(self, amounts: Amounts) -> float | dict[str, float]:
         if not self._has_nodes:
             return round(min(x / self._found.total[name] for name, x in amounts.items()), 6)
+        core = 1000 / self._found.millicores_per_unit
         return {
-            name: round(x) / 1000 if name == VCORES else round(x, 0 if name == MEMORY else 3)
+            name: round(x / core if name == VCORES else x, 0 if name == MEMORY else 3)
             for name, x in amounts.items()
         }
 

@@ -53,6 +53,7 @@ class Starvation:
         self._config: SchedulerConfig = tree.config
         self._portions: defaultdict[str, dict[str, Portion]] = defaultdict(dict)
         self.total: dict[str, int] = {}
+        self.millicores_per_unit = cluster.catalog.millicores_per_unit
         counted = cluster.calculator.counted(partition.total)
         for index, name in enumerate(cluster.catalog.names):
             if counted.at(index):

@@ -127,6 +127,15 @@ def test_what_each_can_count_on_is_a_share_or_an_amount(capsched):
     assert amounts["if_none_ends"] == {"memory": 51200}
 
 
+@pytest.mark.parametrize("least", ["1", "100m"])
+def test_cores_that_a_queue_can_count_on_are_given_in_cores(capsched, write, least):
+    head = f"resource-calculator: dominant\nminimum-allocation: {{memory: 1Gi, vcores: {least}}}\n"
+    write("halves.yaml", head + "queues: {a: {capacity: 50}, b: {capacity: 50}}")
+    write("node.yaml", "nodes: [{resources: {memory: 64Gi, vcores: 32}}]")
+    done = capsched("check", "halves.yaml", "--nodes", "node.yaml", "--json")
+    assert json.loads(done.stdout)["queues"]["root.a"]["assured"]["as_tasks_end"]["vcores"] == 16
+
+
 def test_without_nodes_amounts_give_no_figures(capsched, write):
     write("absolute.yaml", "queues: {a: {capacity: {memory: 600Gi, vcores: 120}}}")
     assert "give --nodes to see who can starve" in capsched("check", "absolute.yaml").stdout
