@@ -29,6 +29,12 @@ HOT = {
     "handles": "container context handle subscribers",
     "simulation": "agenda heartbeats instants master masters times",
 }
+C_OPTIONS = [
+    "-ffp-contract=off",  # a fused multiply-add would undo the rounding to Hadoop's 32-bit floats
+    # GCC takes each of mypyc's error checks to fail one time in ten, and so most code for cold.
+    "--param=builtin-expect-probability=100",
+    "-fno-plt",
+]
 WANTED = os.environ.get("CAPSCHED_BUILD", "")
 
 
@@ -55,11 +61,10 @@ def extensions() -> list:
 
     paths = [str(Path("capsched", at, f"{name}.py")) for at in HOT for name in HOT[at].split()]
     options = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports"]
-    modules = mypycify([*options, *paths], opt_level="2", debug_level="0", group_name="capsched")
+    modules = mypycify([*options, *paths], opt_level="3", debug_level="0", group_name="capsched")
     if os.name != "nt":
         for module in modules:
-            # A fused multiply-add would undo the rounding to Hadoop's 32-bit floats.
-            module.extra_compile_args = [*module.extra_compile_args, "-ffp-contract=off"]
+            module.extra_compile_args = [*module.extra_compile_args, *C_OPTIONS]
     return modules
 
 

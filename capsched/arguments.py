@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
-from typing import Final
+from typing import Any, Final
 
 from capsched.model.errors import InvalidCall
 from capsched.model.java import INT_MAX
@@ -55,6 +55,12 @@ def resource(name: str, value: object) -> Resource:
     if not isinstance(value, Mapping):
         raise InvalidCall(f'{name} must be like Resource(memory="2Gi", vcores=1), not {value!r}')
     return Resource(value)
+
+
+def function(name: str, value: object) -> Callable[..., Any]:
+    if not callable(value):
+        raise InvalidCall(f"{name} must be a function, not {value!r}")
+    return value
 
 
 def places(name: str, value: object) -> dict[str, int]:

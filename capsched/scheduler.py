@@ -356,9 +356,7 @@ class CapacityScheduler:
 
     def subscribe(self, callback: Callable[[Event], object]) -> Callable[[], None]:
         """Call `callback` with each event once its call is complete. Returns the way to stop."""
-        if not callable(callback):
-            raise InvalidCall(f"{callback!r} is not a function")
-        return self._subscribers.subscribe(callback)
+        return self._subscribers.subscribe(arguments.function("callback", callback))
 
     def queue(self, name: str, partition: str = "") -> QueueStatus:
         """By path or by unique name."""

@@ -232,7 +232,8 @@ class Ledger(State):
         else:
             end = container.started + expected_run_time(ask, cluster.history)
             container.expected_end = within_lifetime(app, end, cluster.now)
-        node.containers[container] = app.containers[container] = None
+        node.add(container)
+        app.containers[container] = None
         self._count(container, 1)
         if app.started is None:
             app.started = cluster.now
@@ -283,7 +284,7 @@ class Ledger(State):
         app.usage(node.partition).used.add_times(size, sign)
         user_of(app).classify(container, sign)
         if container.is_lasting:
-            node.ams.add_times(size, sign)
+            node.ams = node.ams.plus(size.times(sign))
             self.lasting_ams += sign
             self.ams_counted += int(sign > 0)
         elif self._ends and (ends := self._ends.get(node.partition)) is not None:
@@ -310,7 +311,8 @@ class Ledger(State):
         container.running = False
         if self.leaving:
             self.leaving.pop(container, None)
-        del container.node.containers[container], app.containers[container]
+        container.node.remove(container)
+        del app.containers[container]
         if container.is_am:
             app.am_container = None
         else:

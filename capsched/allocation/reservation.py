@@ -10,6 +10,8 @@ from __future__ import annotations
 import math
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from capsched.model.application import Allocation, Ask, Members, Placement
 from capsched.model.assignment import Assignment
 from capsched.model.node import Node
@@ -151,6 +153,7 @@ class Plan:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Reserve(Assignment):
     """Keep room for a request."""
 
@@ -160,6 +163,7 @@ class Reserve(Assignment):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class ReserveContainer(Assignment):
     """Hadoop's way, on a heartbeat: close the node, and charge the queue and the user at once."""
 

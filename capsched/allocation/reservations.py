@@ -71,9 +71,9 @@ class Reservations(State):
         return self._era
 
     def doubt(self, reservation: Reservation) -> float:
-        """An eighth of the time that it is overdue. If tasks end at no time, without end."""
+        """A quarter of the time that it is overdue. If tasks end at no time, without end."""
         now = self.cluster.now
-        return math.inf if now == self.stalled_at else max(now - reservation.due, 0.0) / 8.0
+        return math.inf if now == self.stalled_at else max(now - reservation.due, 0.0) / 4.0
 
     def horizon(self, reservation: Reservation) -> float:
         """By when a container must be expected to end to borrow its room."""
@@ -105,7 +105,9 @@ class Reservations(State):
         if reservation.keeps_more:
             self.keeping_more.setdefault(reservation.ask.partition, {})[reservation] = None
         app.has_reservation = True
-        leaf_of(app).active.regroup(app)
+        leaf = leaf_of(app)
+        leaf.active.regroup(app)
+        leaf.users.index_sizes(reservation.usage)
 
     def _stand_aside(self, holder: Reservation) -> None:
         """Its user is over the limit. It keeps its room, or it might never find both at once."""

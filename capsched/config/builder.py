@@ -30,6 +30,7 @@ _VOLCANOS_CONVENTIONS: Final = Conventions(
     stays_stopped=False,
     stops_before_removal=False,
     reload_orders_by_hash=False,
+    ranks_by_resource=True,
     preemption_policy="reclaim",
 )
 

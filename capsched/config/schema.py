@@ -195,6 +195,7 @@ class Conventions:
     stays_stopped: bool = True  # through a reload that does not name the state
     stops_before_removal: bool = True
     reload_orders_by_hash: bool = True  # equally served siblings
+    ranks_by_resource: bool = False  # siblings by the most that they use of any deserved amount
     preemption_policy: Literal["proportional", "reclaim"] = "proportional"  # to suggest
 
 

@@ -109,8 +109,9 @@ class Audit:
             self._expect(is_current, f"{app.name}: the nodes that a request selects")
         nodes = self._engine.cluster.nodes
         for container in app.containers:
-            there = nodes.get(container.node.name) is container.node
-            self._expect(there and container in container.node.containers, f"{app.name}: an orphan")
+            node, position = container.node, container.position
+            there = nodes.get(node.name) is node and position < len(node.containers)
+            self._expect(there and node.containers[position] is container, f"{app.name}: an orphan")
         for reservation in app.reserved_containers:
             self._expect(
                 reservation.node.reserved_container is reservation, f"{app.name}: a reservation"
@@ -127,7 +128,7 @@ class Audit:
             node.partition.calculator.fits(used, node.most), f"{node.name} is overcommitted"
         )
         self._expect(
-            all(nodes.is_indexed(node) for nodes in node.sets),
+            all(nodes.is_indexed(node) for nodes in (node.partition.all, *node.selected_in)),
             f"{node.name}: an index of room is stale",
         )
         self._totals["total", node.partition].add(node.total)

@@ -136,8 +136,8 @@ class Application(Handle):
         selected = ANY_NODE if selector is None else arguments.selector(selector)
         if not (relax_locality or on_nodes or on_racks):
             raise InvalidCall("relax_locality=False needs nodes or racks")
-        if node_filter is not None and not callable(node_filter):
-            raise InvalidCall(f"node_filter must be a function, not {node_filter!r}")
+        if node_filter is not None:
+            arguments.function("node_filter", node_filter)
         ask = lifecycle.request(
             self._app,
             arguments.resource("resource", resource),

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any, SupportsFloat, cast, final
 
+from capsched import arguments
 from capsched.config.schema import SchedulerConfig
 from capsched.core.engine import Engine
 from capsched.handles.container import Container
@@ -77,11 +78,9 @@ class _SortKey(SortKey):
     """Any two keys compare, and one that fails sorts last, so no decision is left half made."""
 
     def __init__(self, context: Context, name: str, policy: object) -> None:
-        if not callable(policy):
-            raise InvalidCall(f"ordering policy {name} must be a function, not {policy!r}")
         self._context = context
         self._name = name
-        self._policy: Callable[[Any], object] = policy
+        self._policy = arguments.function(f"ordering policy {name}", policy)
 
     def of(self, app: App) -> tuple[Any, ...]:
         try:

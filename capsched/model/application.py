@@ -103,13 +103,15 @@ class App(Ranked):
         self.members_done = 0
         self.blacklist = NO_PLACES
         self.topology: Topology | None = None
-        self.is_choosy = False  # it has used a selector, or must keep together
         self.started: float | None = None
+        self.am: Ask | None = None
+        self.deadline: Timer | None = None  # of its lifetime
+        self.waiting_since = submitted  # since it began to ask, or last got a task
+        self.is_choosy = False  # it has used a selector, or must keep together
         self.awaits_am = False
         self.offered = False  # whether it has had a turn
         self.has_reservation = False
         self.user_runs = user_runs
-        self.waiting_since = submitted  # since it began to ask, or last got a task
 
         self.number = number
         self.name = name
@@ -123,11 +125,9 @@ class App(Ranked):
         self.submitted = submitted
         self.ended: float | None = None
         self.lifetime: float | None = None
-        self.deadline: Timer | None = None  # of its lifetime
         self.promotion: Timer | None = None
         self.handle: object = None
 
-        self.am: Ask | None = None
         self.am_container: Allocation | None = None
         self.unmanaged_am = False  # it counts towards the AM limits, but runs elsewhere
         self.early_asks: list[Ask] = []  # made before the AM ran
@@ -346,6 +346,7 @@ class Allocation(Occupant):
     )
 
     def __init__(self, number: int, ask: Ask, node: Node, started: float) -> None:
+        super().__init__()
         self.number = number
         self.ask = ask
         self.app = ask.app
@@ -378,7 +379,12 @@ def by_partition(members: Members) -> dict[Partition, Vector]:
 
 
 def containers_on(node: Node) -> list[Allocation]:
-    return [cast(Allocation, occupant) for occupant in node.containers]
+    """Oldest first."""
+    return sorted([cast(Allocation, occupant) for occupant in node.containers], key=_age)
+
+
+def _age(container: Allocation) -> tuple[float, int]:
+    return container.started, container.number
 
 
 def reserved_on(node: Node) -> Allocation | None:

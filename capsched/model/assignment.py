@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from capsched.model.application import Allocation, App, Home, Placement
 from capsched.model.calculators import Calculator
 from capsched.model.node import Partition
@@ -18,6 +20,7 @@ ON_NODE: Final = 2
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Obstacle:
     """`needed` does not go under `limit` beside `used`. `kind` tells apart limits of one code."""
 
@@ -43,11 +46,13 @@ class Obstacle:
         self.kept_until = math.inf
 
 
+@mypyc_attr(acyclic=True)
 class Assignment:
     """What a walk decided: to start, to reserve or to skip. The ledger commits the first two."""
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Start(Assignment):
     """One container, or all that must start together."""
 
@@ -60,6 +65,7 @@ class Start(Assignment):
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Skip(Assignment):
     """Nothing for this application or queue.
 

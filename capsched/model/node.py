@@ -11,7 +11,7 @@ from capsched.model.labels import ANY_NODE, RACK, Selector, matches
 from capsched.model.room import RoomIndex
 from capsched.model.shape import Shape
 from capsched.model.state import State
-from capsched.model.vector import Vector
+from capsched.model.vector import ZERO, Vector
 
 DEFAULT_RACK: Final = "/default-rack"
 _NO_ROOM: Final = Vector(-1, -1)
@@ -28,7 +28,10 @@ ROOMS: Final = (OPEN, KEPT, BESIDE_AMS, WHOLE)
 class Occupant(State):
     """A container, as far as a node knows it."""
 
-    __slots__ = ()
+    __slots__ = ("position",)
+
+    def __init__(self) -> None:
+        self.position = -1  # among its node's containers, while it runs
 
 
 @final
@@ -36,23 +39,37 @@ class Node(State):
     """One machine, and what is on it."""
 
     def __init__(self, name: str, rack: str, partition: Partition, total: Vector) -> None:
-        self.name = name
-        self.rack = rack
+        # What every decision reads comes first, so that it shares a cache line.
         self.partition = partition
-        self.total = total
         self.free = total.copy()  # below zero where the node shrank under its containers
-        self.most = total  # that it has ever been known to hold
-        self.ams = Vector()
+        self.containers: list[Occupant] = []  # in no order
+        self.reserved_container: Occupant | None = None  # which closes it, as in Hadoop
         self.schedulable = True
         self.is_kept = False  # in part, by a reservation
-        self.containers: dict[Occupant, None] = {}
-        self.reserved_container: Occupant | None = None  # which closes it, as in Hadoop
+        self.stale = False  # it has changed, and the indexes have yet to be told
+        self.slot = -1
+
+        self.name = name
+        self.rack = rack
+        self.total = total
+        self.most = total  # that it has ever been known to hold
+        self.ams = ZERO
         self.java_hash = node_hash(name)
         self.own_labels: dict[str, str] = {}
         self.labels = {RACK: rack}  # with those
-        self.sets: list[NodeSet] = []
-        self.slot = -1
-        self.stale = False  # it has changed, and the indexes have yet to be told
+        self.selected_in: tuple[NodeSet, ...] = ()
+
+    def add(self, container: Occupant) -> None:
+        container.position = len(self.containers)
+        self.containers.append(container)
+
+    def remove(self, container: Occupant) -> None:
+        last = self.containers.pop()
+        if last is not container:
+            self.containers[container.position], last.position = last, container.position
+
+    def leave(self, nodes: NodeSet) -> None:
+        self.selected_in = tuple([each for each in self.selected_in if each is not nodes])
 
     def room(self, kind: int) -> Vector | None:
         """None if it offers none of that kind."""
@@ -72,7 +89,7 @@ class Node(State):
         return self.schedulable and self.reserved_container is None
 
     def changed(self) -> None:
-        if not self.stale:
+        if not self.stale and self.slot >= 0:
             self.stale = True
             self.partition.note_stale(self)
 
@@ -116,7 +133,8 @@ class NodeSet(State):
         return [node for node in self._slots if node is not None]
 
     def add(self, node: Node) -> None:
-        node.sets.append(self)
+        if self.selector:
+            node.selected_in += (self,)
         node.changed()
         position = len(self._slots) if self.selector else node.slot
         if position == len(self._slots):
@@ -129,12 +147,16 @@ class NodeSet(State):
     def remove(self, node: Node) -> None:
         position = self.positions.pop(node)
         self._slots[position] = None
-        node.sets.remove(self)
+        node.leave(self)
         for index in self.indexes.values():
             index.forget(node)
         for by_room in self._by_room:
             if by_room is not None:
                 by_room.tree.update(position, _NO_ROOM)
+
+    def note_stale(self, node: Node) -> None:
+        for index in self.indexes.values():
+            index.stale[node] = None
 
     def _renumber(self) -> None:
         nodes = sorted(self.positions, key=slot_of)
@@ -227,6 +249,7 @@ class Partition(State):
         self.relabel(node, node.labels, {})
         self.all.remove(node)
         self._vacant.append(node.slot)
+        node.slot = -1
         del self.racks[node.rack][node]
         if not self.racks[node.rack]:
             del self.racks[node.rack]
@@ -279,7 +302,7 @@ class Partition(State):
             oldest = self._selected.pop(next(iter(self._unused)))
             del self._unused[oldest.selector]
             for node in oldest.positions:
-                node.sets.remove(oldest)
+                node.leave(oldest)
 
     def note_stale(self, node: Node) -> None:
         if not self.stale:
@@ -294,9 +317,9 @@ class Partition(State):
     def tell_indexes(self) -> None:
         for node in self.stale:
             node.stale = False
-            for nodes in node.sets:
-                for index in nodes.indexes.values():
-                    index.stale[node] = None
+            self.all.note_stale(node)
+            for nodes in node.selected_in:
+                nodes.note_stale(node)
         self.stale.clear()
 
     def count_shape(self, shape: Shape, change: int) -> None:

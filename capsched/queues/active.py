@@ -61,7 +61,7 @@ class ActiveApplications(State):
             app_usage.group = user_usage.enter(app, app_usage.kind)
         else:
             user_usage.leave(app, app_usage.kind)
-            app_usage.group = None
+            app_usage.group = app_usage.kind = None
         if self.policy.promote_after != math.inf:
             self._await_promotion(app, asking)
 

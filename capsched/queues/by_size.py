@@ -31,17 +31,22 @@ class GroupsBySize(State):
         self._unindexed: dict[Shape, None] = {}
         self._shortest: dict[object, float] = {}
 
-    def add(self, group: Group[App]) -> None:
-        shape = group.label
+    def joined(self, group: Group[App]) -> None:
+        """It has one more member, perhaps its first."""
+        shape, self.hopeful_in = group.label, 0
+        self._shortest.pop(shape, None)
         if shape not in self.groups:
             self.groups[shape] = {}
             if isinstance(shape, Shape):
                 self._unindexed[shape] = None
         self.groups[shape][group] = None
 
-    def remove(self, group: Group[App]) -> None:
+    def left(self, group: Group[App]) -> None:
+        """It has one fewer, perhaps none."""
         shape = group.label
-        del self.groups[shape][group]
+        self._shortest.pop(shape, None)
+        if not group.members.items:
+            del self.groups[shape][group]
         if not self.groups[shape]:
             del self.groups[shape]
             if shape in self._slots:
@@ -49,12 +54,6 @@ class GroupsBySize(State):
                 self._index.update(self._vacant[-1], ZERO)
             elif isinstance(shape, Shape):
                 del self._unindexed[shape]
-
-    def changed(self, group: Group[App], has_grown: bool) -> None:
-        if has_grown:
-            self.hopeful_in = 0
-        if self._shortest:
-            self._shortest.pop(group.label, None)
 
     def shortest_estimate(self, shape: Shape) -> float:
         """Among those who need that size; 0 if one of them gave none."""

@@ -46,7 +46,7 @@ class ParentQueue(Queue):
         if self.parent is None:
             capacities.size_root(self, mode)
         capacities.size_children(self, mode)
-        self.rank_children(mode == "deserved")
+        self.rank_children(self.scheduler.conventions.ranks_by_resource)
 
     def assign_containers(self, usage: QueueUsage, limit: Vector, offer: Offer) -> Assignment:
         """Offer the room to each child that wants some, in order, each under what is left."""

@@ -345,6 +345,8 @@ class QueueUsage(Ranked):
 
     def is_served_before(self, other: QueueUsage) -> bool:
         """Whether the walk comes here first."""
+        if self.parent is other.parent:
+            return self.precedes(other)
         ours, theirs = self.path(), other.path()
         while ours and theirs:
             left, right = ours.pop(), theirs.pop()
@@ -362,7 +364,7 @@ class LeafUsage(QueueUsage):
         self.pending = Vector()
         self.wanted = 0  # containers
         self.asking: Ranking[App] = Ranking()  # the first in each group of the users not parked
-        self.by_size = GroupsBySize(partition.calculator)
+        self.by_size: GroupsBySize | None = None  # from its first reservation on
         self.skipped_in = 0  # the epoch of the last offer that had nothing for it
         self.tasks = 0  # running
         self.passed_over = 0  # how often it was found waiting since it last started a task

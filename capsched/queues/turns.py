@@ -10,8 +10,7 @@ from mypy_extensions import mypyc_attr
 from capsched.model.application import App
 from capsched.model.assignment import Offer
 from capsched.model.expected import expected_run_time
-from capsched.model.ranking import Ranking
-from capsched.model.shape import Shape
+from capsched.model.ranking import Group, Ranking
 from capsched.queues.queue import LeafUsage
 
 _PATIENCE: Final = 8  # turns in vain behind a reservation, after which sizes are looked up
@@ -19,7 +18,7 @@ _SLACK: Final = 1e-6  # seconds, for the rounding of `now + run time`
 
 
 @final
-@mypyc_attr(free_list_len=1)  # one is made and dropped for each leaf that is offered room
+@mypyc_attr(acyclic=True, free_list_len=1)  # one is made for each leaf that is offered room
 class Turns:
     """The first of each group of equal applications, merged in order with those who follow."""
 
@@ -95,12 +94,15 @@ class Turns:
         """From each group whose size has room, the one that has the best right to it."""
         found: Ranking[App] = Ranking()
         by_size, partition = self._usage.by_size, self._usage.partition
+        assert by_size is not None
         offer, (beside, lent_for) = self._offer, self._offer.lending(first)
         is_known = offer.era != 0 and by_size.hopeful_in == offer.era
         shapes = by_size.hopeful if is_known else by_size.within(partition.most_free())
         by_size.hopeful, by_size.hopeful_in = [], offer.era
-        goes_by_estimates = not self._usage.queue.cluster.history.overrides_estimates
-        self._choose_among(None, after, math.inf, found)
+        history = self._usage.queue.cluster.history
+        goes_by_estimates = lent_for >= 0.0 and not history.overrides_estimates
+        if None in by_size.groups:
+            self._choose_among(by_size.groups[None], after, math.inf, found)
         for shape in shapes:
             if shape in by_size.groups:
                 shortest = by_size.shortest_estimate(shape) - _SLACK if goes_by_estimates else 0.0
@@ -108,15 +110,14 @@ class Turns:
                     within = offer.lends_for(shape.size)
                     if shortest <= within:
                         by_size.hopeful.append(shape)
-                        self._choose_among(shape, after, within, found)
+                        self._choose_among(by_size.groups[shape], after, within, found)
         return found
 
     def _choose_among(
-        self, shape: Shape | None, after: App, within: float, found: Ranking[App]
+        self, groups: dict[Group[App], None], after: App, within: float, found: Ranking[App]
     ) -> None:
-        groups = self._usage.by_size.groups
-        if within > 0.0 and shape in groups:
-            for group in groups[shape]:
+        if within > 0.0:
+            for group in groups:
                 app = None if group.parked else self._next_in(group.members, after, within)
                 if app is not None:
                     self._choose(app, group.members, found)

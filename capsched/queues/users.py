@@ -12,6 +12,7 @@ from capsched.model.ranking import Group, Ranked, Ranking
 from capsched.model.state import State
 from capsched.model.vector import ZERO, Vector
 from capsched.queues import formulas
+from capsched.queues.by_size import GroupsBySize
 from capsched.queues.queue import LeafUsage
 
 
@@ -72,22 +73,22 @@ class UserUsage(Ranked):
         )
 
     def enter(self, app: App, kind: object) -> Group[App]:
-        group = self.groups.get(kind)
+        group, by_size = self.groups.get(kind), self.leaf_usage.by_size
         if group is None:
             group = self.groups[kind] = Group(self.leaf_usage.asking, self.parked)
             group.label = None if kind is None or app.awaits_am else app.asks[0].shape
-            self.leaf_usage.by_size.add(group)
         group.add(app)
-        self.leaf_usage.by_size.changed(group, True)
+        if by_size is not None:
+            by_size.joined(group)
         return group
 
     def leave(self, app: App, kind: object) -> None:
-        group = self.groups[kind]
+        group, by_size = self.groups[kind], self.leaf_usage.by_size
         group.remove(app)
-        self.leaf_usage.by_size.changed(group, False)
         if not group.members.items:
             del self.groups[kind]
-            self.leaf_usage.by_size.remove(group)
+        if by_size is not None:
+            by_size.left(group)
 
     def park(self, share: float) -> None:
         if self.parked:
@@ -213,6 +214,14 @@ class UsersManager(State):
     def _add_usages(self, user: User) -> None:
         for shared in self.shared[len(user.usages) :]:
             user.usages += (UserUsage(self._cluster.serial(), user, shared),)
+
+    def index_sizes(self, usage: LeafUsage) -> None:
+        """Only behind a reservation are applications looked up by size."""
+        if usage.by_size is None:
+            by_size = usage.by_size = GroupsBySize(self._calculator)
+            for user in self.by_name.values():
+                for group in user.usages[usage.partition.index].groups.values():
+                    by_size.joined(group)
 
     def leave(self, user: User) -> None:
         user.applications -= 1

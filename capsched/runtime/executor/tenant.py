@@ -63,8 +63,8 @@ class Tenant(Executor):
         is called when the monitor wants it back: on the event loop under `async with`, and
         otherwise on another thread.
         """
-        if on_yield is not None and not callable(on_yield):
-            raise InvalidCall(f"on_yield must be a function, not {on_yield!r}")
+        if on_yield is not None:
+            arguments.function("on_yield", on_yield)
         size = self._profile.resource if resource is None else resource
         profile = evolve(
             self._profile, resource=arguments.resource("resource", size), is_lease=True
