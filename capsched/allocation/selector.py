@@ -51,10 +51,12 @@ class _FreeRooms(Rooms):
         first = dict.fromkeys(_named(ask))
         if candidate.may_borrow():
             first.update(dict.fromkeys(filter(candidate.borrows, with_room(ask, KEPT))))
-        if self._policy is not None:
-            best = best_open(ask.nodes, ask.size, self._policy, self._most)
-            first.update(dict.fromkeys(filter(ask.may_run_on, best)))
         yield from first
+        if self._policy is not None:
+            for node in best_open(ask.nodes, ask.size, self._policy, self._most):
+                if node not in first and ask.may_run_on(node):  # a filter may be slow
+                    first[node] = None
+                    yield node
         for kind in (OPEN, KEPT):
             for node in with_room(ask, kind):
                 if node not in first:

@@ -16,6 +16,7 @@ from capsched.model.vector import ZERO, Vector
 DEFAULT_RACK: Final = "/default-rack"
 _NO_ROOM: Final = Vector(-1, -1)
 _MOST_UNUSED_SETS: Final = 32
+_NO_LABELS: Final[dict[str, str]] = {}
 
 # The kinds of room by which a partition finds its nodes
 OPEN: Final = 0  # free now, on a node where nothing is reserved
@@ -55,7 +56,7 @@ class Node(State):
         self.most = total  # that it has ever been known to hold
         self.ams = ZERO
         self.java_hash = node_hash(name)
-        self.own_labels: dict[str, str] = {}
+        self.own_labels = _NO_LABELS
         self.labels = {RACK: rack}  # with those
         self.selected_in: tuple[NodeSet, ...] = ()
 
@@ -81,7 +82,8 @@ class Node(State):
         return self.free if is_listed else None
 
     def set_labels(self, labels: dict[str, str]) -> None:
-        before, self.own_labels, self.labels = self.labels, labels, {RACK: self.rack, **labels}
+        before, self.labels = self.labels, {RACK: self.rack, **labels}
+        self.own_labels = labels or _NO_LABELS
         if self.slot >= 0:
             self.partition.relabel(self, before, self.labels)
 

@@ -10,7 +10,7 @@ from capsched.model.cluster import Cluster
 from capsched.model.ranking import Group, Ranking
 from capsched.model.state import State
 from capsched.model.timers import Timer
-from capsched.queues.ordering import OrderingPolicy
+from capsched.queues.ordering import FIFO, OrderingPolicy
 from capsched.queues.users import User, user_of
 
 
@@ -20,7 +20,7 @@ class ActiveApplications(State):
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self.policy = OrderingPolicy()
+        self.policy = FIFO
         self.everyone: Ranking[App] = Ranking()
         self._outdated: dict[App, None] = {}
 

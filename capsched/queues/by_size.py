@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Final, final
 
 from capsched.model.application import App
@@ -58,8 +59,12 @@ class GroupsBySize(State):
     def shortest_estimate(self, shape: Shape) -> float:
         """Among those who need that size; 0 if one of them gave none."""
         if shape not in self._shortest:
-            asks = [app.asks[0] for group in self.groups[shape] for app in group.members.items]
-            self._shortest[shape] = min([a.estimate if a.has_estimate() else 0.0 for a in asks])
+            shortest = math.inf
+            for group in self.groups[shape]:
+                for app in group.members.items:
+                    ask = app.asks[0]
+                    shortest = min(shortest, ask.estimate if ask.has_estimate() else 0.0)
+            self._shortest[shape] = shortest
         return self._shortest[shape]
 
     def within(self, room: Vector) -> list[Shape]:

@@ -16,7 +16,7 @@ from capsched.model.vector import ZERO, Vector
 from capsched.queues import capacities, formulas
 from capsched.queues.activation import AmLimits
 from capsched.queues.active import ActiveApplications
-from capsched.queues.ordering import OrderingPolicy
+from capsched.queues.ordering import FIFO, OrderingPolicy
 from capsched.queues.queue import RUNNING, STOPPED, LeafUsage, Queue, QueueUsage
 from capsched.queues.turns import Turns
 from capsched.queues.users import User, UsersManager, UserUsage, user_of
@@ -55,7 +55,7 @@ class LeafQueue(Queue):
         self._rotates_ties = False
         self._shortest_first = False
         self.am_limits = AmLimits(cluster.calculator, self.users)
-        self.pending_policy = OrderingPolicy()
+        self.pending_policy = FIFO
         self.members: dict[App, None] = {}
         self.max_applications = -1  # -1: no limit
         self.max_applications_per_user = -1

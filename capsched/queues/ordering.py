@@ -49,6 +49,10 @@ class FifoForPending(OrderingPolicy):
             app.tier -= _RECOVERING_FIRST
 
 
+FIFO: Final = OrderingPolicy()
+_FIFO_FOR_PENDING: Final = FifoForPending()
+
+
 @final
 class Fair(OrderingPolicy):
     """Least memory first, then earlier start. By size, memory is divided by log2(1 + demand).
@@ -145,4 +149,4 @@ def policy_named(name: str, leaf: Queue, own: Mapping[str, SortKey]) -> Ordering
         return SmallestFirst(cluster, config.promote_after)
     if name == "fair-share" and leaf.past_use is not None:
         return FairShare(cluster, config.promote_after, leaf.past_use)
-    return OrderingPolicy() if name == "fifo" else FifoForPending()
+    return FIFO if name == "fifo" else _FIFO_FOR_PENDING

@@ -232,13 +232,19 @@ class QueueUsage(Ranked):
         self.configured_maximum = ZERO
         self.is_absolute = False  # in legacy queue mode
         self.guarantee = ZERO
-        self.entitlement = Entitlement()
+        self._entitlement: Entitlement | None = None
 
         self.reserved = Vector()
         self.ams = Vector()  # the lasting ones that run
         self.unlent = ZERO  # idle guarantees, here and below
         self.unlent_below = ZERO
         self.has_guarantee = False  # here or below
+
+    @property
+    def entitlement(self) -> Entitlement:
+        if self._entitlement is None:
+            self._entitlement = Entitlement()
+        return self._entitlement
 
     def prepare_rank(self, serial: int, priority: int | None, by_resource: bool) -> None:
         """Fix the parts of the rank that change only with the nodes or the configuration."""

@@ -120,15 +120,16 @@ class Turns:
             for group in groups:
                 app = None if group.parked else self._next_in(group.members, after, within)
                 if app is not None:
-                    self._choose(app, group.members, found)
+                    self._choose(app, group, found)
 
-    def _choose(self, app: App, group: Ranking[App], found: Ranking[App]) -> None:
+    def _choose(self, app: App, group: Group[App], found: Ranking[App]) -> None:
         """From `app` on: all if they are not alike, or else one."""
-        if app.usages[self._usage.partition.index].kind is None:
-            for each in group.items[group.position(app) :]:
+        members = group.members
+        if group.label is None and app.usages[self._usage.partition.index].kind is None:
+            for each in members.items[members.position(app) :]:
                 found.add(each)
         elif self._shortest_first:
-            found.add(min(group.items[group.position(app) :], key=self._run_time))
+            found.add(min(members.items[members.position(app) :], key=self._run_time))
         else:
             found.add(app)
 
