@@ -1,3 +1,7 @@
+import math
+import random
+from contextlib import suppress
+
 import pytest
 from attrs import evolve
 
@@ -6,6 +10,7 @@ from capsched.simulation import Simulation, Workload
 from capsched.simulation.fates import fates
 from capsched.simulation.goals import located, parse_goal
 from capsched.simulation.workload import KillApplication
+from tests.damage import CASES, damaged
 from tests.simulation.scenario import ONE_QUEUE, SLOT, TWO_QUEUES, job, nodes, tasks
 
 TREE = {
@@ -109,3 +114,16 @@ def test_a_scope_that_names_nothing_is_an_error(scope, message):
 def test_a_malformed_goal_is_refused(text):
     with pytest.raises(InvalidCall):
         parse_goal(text)
+
+
+def test_a_damaged_goal_is_read_or_refused():
+    goals = ["root.prod:p95-wait<=1h30m", "user=ann:evictions<=3", "x:mean-turnaround<=1-02:00:00"]
+    configs, work = [load_config(TREE)], Workload(nodes(1), [job("one", tasks(), user="ann")])
+    limits = []
+    for seed in range(CASES):
+        text = damaged(goals[seed % 3], random.Random(seed), ["all", "root", "user", "1e9w"])
+        with suppress(InvalidCall, InputError):
+            goal = parse_goal(text.decode(errors="surrogateescape"))
+            limits += [each.limit for each in located([goal], configs, work)]
+    assert 0 < len(limits) < CASES
+    assert all(0 <= limit < math.inf for limit in limits)

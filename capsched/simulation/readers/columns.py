@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
 from typing import Final
 
 from attrs import frozen
@@ -34,12 +35,13 @@ class Column:
     header: str
     unit: str = ""
 
-    @property
+    @cached_property
     def position(self) -> int | None:
         """Its index from 0, if it was given by number."""
         return int(self.header) - 1 if re.fullmatch("[1-9][0-9]{0,3}", self.header) else None
 
 
+@lru_cache(1024)  # each row that may be the header is tried with every known name
 def plain(header: str) -> str:
     """`JobID`, `job_id` and `Job Id` are one name."""
     return re.sub(r"[\s_-]", "", header.casefold())

@@ -150,10 +150,13 @@ class _Trace:
         partition = job.get("job.label.expression", as_text, None)
         batches: dict[TaskGroup, _Batch] = {}
         for task in job.entries("job.tasks", "a task"):
-            is_reduce = task.get("container.type", as_text, "map") == "reduce"
+            role = task.get("container.type", as_text, "map")
+            if role not in ("map", "reduce"):
+                message = f"container.type {role!r:.70} is not map or reduce, and runs as a map"
+                job.findings.warn("bad-value", message, task.source_of("container.type"))
             kind = TaskGroup(
                 resource=self._container(task, "container."),
-                stage=(_REDUCES if is_reduce else _MAPS).stage,
+                stage=(_REDUCES if role == "reduce" else _MAPS).stage,
                 priority=task.get("container.priority", _as_amount, _MAPS.priority),
                 partition=partition,
             )

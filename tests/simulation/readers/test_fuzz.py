@@ -13,7 +13,7 @@ from attrs import astuple
 from capsched import InputError, load_config
 from capsched.simulation import load_nodes, load_workload
 from capsched.simulation.readers.columns import parse_columns
-from tests.damage import CASES, damaged
+from tests.damage import CASES, damaged, with_other_values
 from tests.runtime.kubernetes.manifests import node
 from tests.simulation.readers import spark_logs
 from tests.simulation.readers.support import CLUSTER
@@ -139,6 +139,12 @@ PARSERS = {
 VALUES = ["0001-01-01T00:00+23:59", "9999-12-31", "99:99", "1K", "cpu=", "gres/gpu:a=x", "Total"]
 
 
+def case(text, seed):
+    dice = random.Random(seed)
+    keeps_syntax = text.startswith("{") and seed % 2
+    return with_other_values(text, dice) if keeps_syntax else damaged(text, dice, VALUES)
+
+
 def check(result):
     assert len({each.name for each in result.nodes}) == len(result.nodes)
     for each in result.nodes:
@@ -148,7 +154,7 @@ def check(result):
         assert 0 <= job.at < math.inf
         for tasks in job.tasks:
             times = tasks.duration if isinstance(tasks.duration, tuple) else [tasks.duration]
-            assert all(0 <= (time or 0) < math.inf for time in [*times, tasks.estimate])
+            assert all(0 <= (time or 0) < math.inf for time in {*times, tasks.estimate})
             assert tasks.count > 0
             assert list(tasks.delays) == sorted(tasks.delays)
             assert all(amount >= 0 for amount in tasks.resource.values())
@@ -162,7 +168,7 @@ def test_a_damaged_file_is_read_or_refused(name, monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
     read = 0
     for seed in range(CASES):
-        content = damaged(text, random.Random(seed), VALUES)
+        content = case(text, seed)
         sys.stdin = io.TextIOWrapper(io.BytesIO(content))
         try:
             check(load())

@@ -93,6 +93,12 @@ def test_rumen_counts_from_the_first_job_and_takes_each_last_attempt(write):
     assert str(workload.warnings[0]) == "rumen.json:3: idle ran no task and is left out"
 
 
+def test_a_container_of_an_unknown_type_is_a_warning(write):
+    job = {"job.start.ms": 0, "job.tasks": [{"container.type": "Reduce", "duration.ms": 5}]}
+    (warning,) = load_workload(write("t.json", concatenated({"num.nodes": 1}, job))).warnings
+    assert "'Reduce' is not map or reduce, and runs as a map" in warning.message
+
+
 @pytest.mark.parametrize(
     ("text", "error"),
     [
