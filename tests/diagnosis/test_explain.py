@@ -279,14 +279,14 @@ def busy_cluster(seed):
     return cluster
 
 
-def books(scheduler):
+def totals(scheduler):
     return scheduler.queues(), [(app.used, app.reason) for app in scheduler.applications]
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_on_any_cluster_what_is_promised_happens(seed):
     cluster = busy_cluster(seed)
-    scheduler, before = cluster.scheduler, books(cluster.scheduler)
+    scheduler, before = cluster.scheduler, totals(cluster.scheduler)
     for app in scheduler.applications:
         explanation = scheduler.explain(app)
         assert explanation.reason == app.reason
@@ -295,5 +295,5 @@ def test_on_any_cluster_what_is_promised_happens(seed):
                 twin = busy_cluster(seed)
                 twin.apply(suggestion)
                 assert twin.scheduler.application(app.name).running > app.running, explanation
-    assert books(scheduler) == before
+    assert totals(scheduler) == before
     scheduler.validate()

@@ -13,7 +13,7 @@ from typing import Final
 from attrs import frozen
 
 from capsched.config.conversion.notation import quantity
-from capsched.config.conversion.volcano_admission import Quota, make_admissible
+from capsched.config.conversion.volcano_admission import QueueSpec, make_admissible
 from capsched.config.conversion.yaml_text import Block, yaml_text
 from capsched.config.inheritance import Inherited, above_root, inherit
 from capsched.config.report import Report
@@ -58,7 +58,7 @@ class VolcanoWriter:
         self._losses = losses
         self._names = _kubernetes_names(config.root)
         self._lost: dict[tuple[str, str, str], dict[str, None]] = {}
-        self._quotas: dict[str, Quota] = {}
+        self._specs: dict[str, QueueSpec] = {}
         self._weights_by_path: dict[str, int] = {}
 
     @property
@@ -73,8 +73,8 @@ class VolcanoWriter:
 
     def write(self) -> str:
         root = self._config.root
-        for quota in self._plan(root, ROOT):
-            for loss in make_admissible(quota, {}):
+        for planned in self._plan(root, ROOT):
+            for loss in make_admissible(planned, {}):
                 self._lose(*loss)
         manifests = [*self._below(root, ROOT, inherit(root, above_root(self._config)))]
         if capability := self._quantities(self._capability(root, ROOT), ROOT):
@@ -88,23 +88,23 @@ class VolcanoWriter:
             self._losses.warn(code, text, written[1] if written else None)
         return "---\n".join(map(yaml_text, manifests))
 
-    def _plan(self, parent: QueueConfig, parent_path: str) -> list[Quota]:
-        quotas = []
+    def _plan(self, parent: QueueConfig, parent_path: str) -> list[QueueSpec]:
+        specs = []
         shares = self._shares(parent.children, parent_path)
         for queue, share in zip(parent.children, shares, strict=True):
             path = f"{parent_path}.{queue.name}"
             if isinstance(share, int):
                 self._weights_by_path[path] = share
-            self._quotas[path] = Quota(
+            self._specs[path] = QueueSpec(
                 path,
                 {} if isinstance(share, int) else share,
                 self._capability(queue, path),
                 {name: amount for name, amount in queue.guarantee.items() if amount},
                 self._plan(queue, path),
             )
-            quotas.append(self._quotas[path])
+            specs.append(self._specs[path])
             self._name_what_partitions_have(queue, path)
-        return quotas
+        return specs
 
     def _name_what_partitions_have(self, queue: QueueConfig, path: str) -> None:
         for partition, share in queue.shares.items():
@@ -120,16 +120,16 @@ class VolcanoWriter:
         lowest = min([0, *(queue.priority for queue in parent.children)])
         for queue in parent.children:
             path, own = f"{parent_path}.{queue.name}", inherit(queue, above)
-            quota = self._quotas[path]
+            planned = self._specs[path]
             spec = Block({} if parent_path == ROOT else {"parent": self._names[parent_path]})
             if path in self._weights_by_path:
                 spec["weight"] = self._weights_by_path[path]
-            if quota.deserved:
-                spec["deserved"] = self._quantities(quota.deserved, path)
-            if quota.capability:
-                spec["capability"] = self._quantities(quota.capability, path)
-            if quota.guarantee:
-                spec["guarantee"] = Block(resource=self._quantities(quota.guarantee, path))
+            if planned.deserved:
+                spec["deserved"] = self._quantities(planned.deserved, path)
+            if planned.capability:
+                spec["capability"] = self._quantities(planned.capability, path)
+            if planned.guarantee:
+                spec["guarantee"] = Block(resource=self._quantities(planned.guarantee, path))
             if queue.priority != lowest and above.respects_priority:
                 spec["priority"] = queue.priority - lowest
             spec["reclaimable"] = queue.reclaimable and not own.disable_preemption

@@ -19,38 +19,38 @@ Loss = tuple[str, str, str, str]  # a code, the setting, a message with {} for q
 
 
 @define
-class Quota:
+class QueueSpec:
     path: str
     deserved: dict[str, int]
     capability: dict[str, int]
     guarantee: dict[str, int]
-    children: Sequence[Quota]
+    children: Sequence[QueueSpec]
 
 
-def make_admissible(quota: Quota, ceiling: Mapping[str, int]) -> Iterator[Loss]:
+def make_admissible(queue: QueueSpec, ceiling: Mapping[str, int]) -> Iterator[Loss]:
     """Change as little as will do. It yields where that alters a meaning, or is not enough."""
-    for name in quota.capability.keys() & ceiling.keys():
-        quota.capability[name] = min(quota.capability[name], ceiling[name])
-    limits = {name: most for name, most in quota.capability.items() if most}  # as Volcano has it
-    for child in quota.children:
+    for name in queue.capability.keys() & ceiling.keys():
+        queue.capability[name] = min(queue.capability[name], ceiling[name])
+    limits = {name: most for name, most in queue.capability.items() if most}  # as Volcano has it
+    for child in queue.children:
         yield from make_admissible(child, {**ceiling, **limits})
     guaranteed, deserved = Counter[str](), Counter[str]()
-    for child in quota.children:
+    for child in queue.children:
         guaranteed.update(child.guarantee)
         deserved.update(child.deserved)
     for key, amounts, least, what in (
-        ("guarantee", quota.guarantee, +guaranteed, "its children's guarantees"),
-        ("capacity", quota.deserved, quota.guarantee, "its guarantee"),
-        ("capacity", quota.deserved, +deserved, "what its children deserve"),
+        ("guarantee", queue.guarantee, +guaranteed, "its children's guarantees"),
+        ("capacity", queue.deserved, queue.guarantee, "its guarantee"),
+        ("capacity", queue.deserved, +deserved, "what its children deserve"),
     ):
         if short := {name: each for name, each in least.items() if amounts.get(name, -1) < each}:
             amounts.update(short)
-            if amounts is quota.deserved:  # a parent keeps its children's guarantees in any case
+            if amounts is queue.deserved:  # a parent keeps its children's guarantees in any case
                 message = f"the deserved amount of {{}} is raised to {what}, as Volcano demands"
-                yield "approximated", key, message, quota.path
-    if any(quota.deserved.get(name, 0) > most for name, most in quota.capability.items()):
+                yield "approximated", key, message, queue.path
+    if any(queue.deserved.get(name, 0) > most for name, most in queue.capability.items()):
         message = "Volcano refuses {}: deserved is above the capability, or above an ancestor's"
-        yield "refused", "capacity", message, quota.path
-    if quota.path.count(".") > MAX_DEPTH:
+        yield "refused", "capacity", message, queue.path
+    if queue.path.count(".") > MAX_DEPTH:
         message = f"Volcano refuses {{}}, more than {MAX_DEPTH} levels below root, unless its "
-        yield "refused", "capacity", message + "webhook has a higher --max-queue-depth", quota.path
+        yield "refused", "capacity", message + "webhook has a higher --max-queue-depth", queue.path

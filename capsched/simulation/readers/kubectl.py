@@ -18,7 +18,7 @@ from capsched.model.errors import InvalidCall, Problem, Source
 from capsched.model.kubernetes_amounts import amounts, as_supply
 from capsched.model.resource import Resource
 from capsched.simulation.readers.fields import Fields, Findings, as_flag, as_rack, as_text
-from capsched.simulation.readers.roster import Roster
+from capsched.simulation.readers.node_list import NodeList
 from capsched.simulation.workload import DEFAULT_RACK, Node
 
 Nodes = tuple[tuple[Node, ...], tuple[Problem, ...]]
@@ -72,7 +72,7 @@ def _items(documents: Iterable[tuple[object, Source]]) -> Iterator[tuple[object,
 
 
 def _read(items: Iterable[tuple[object, Source]], file: str) -> Nodes:
-    findings, roster = Findings(), Roster()
+    findings, listed = Findings(), NodeList()
     remarks: defaultdict[tuple[str, str], list[Fields]] = defaultdict(list)
     for item, source in items:
         entry = Fields(item, "a node", source, findings)
@@ -91,17 +91,17 @@ def _read(items: Iterable[tuple[object, Source]], file: str) -> Nodes:
         labels = metadata.labels("labels")
         rack = metadata.part("labels").get("rack", as_rack, DEFAULT_RACK)
         name = {"name": metadata.get("name", as_text, None)}  # without any `count` beside it
-        roster.add(
+        listed.add(
             Fields(name, "a node", metadata.source_of("name"), findings),
             Node("", _allocatable(entry.part("status")), rack, labels=labels),
         )
     for (code, remark), nodes in remarks.items():
         findings.warn(code, f"{_in_words(nodes)} {remark}", nodes[0].source_of("name"))
     warnings = findings.conclude()
-    if not roster.nodes:
+    if not listed.nodes:
         message = "; ".join(["lists no node that takes pods", *(each.message for each in warnings)])
         raise refusal("no-nodes", message, Source(file))
-    return roster.nodes, warnings
+    return listed.nodes, warnings
 
 
 def _taints(spec: Fields) -> list[str]:

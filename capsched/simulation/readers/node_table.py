@@ -20,7 +20,7 @@ from capsched.simulation.readers.columns import Column, plain
 from capsched.simulation.readers.delimited import TOTAL, Record, records
 from capsched.simulation.readers.fields import Fields, Findings, as_rack, as_text
 from capsched.simulation.readers.layout import Layout, find_layout
-from capsched.simulation.readers.roster import Roster
+from capsched.simulation.readers.node_list import NodeList
 from capsched.simulation.workload import DEFAULT_RACK, MAX_NODES, Node
 
 MAX_COLUMNS: Final = 100
@@ -78,15 +78,15 @@ def read_nodes(text: str, file: str) -> tuple[tuple[Node, ...], tuple[Problem, .
     findings.conclude()
     if not rows:
         raise refusal("no-nodes", "has a header but no nodes", top)
-    roster = Roster()
+    listed = NodeList()
     for row in rows:
         source = Source(file, row.line)
         cells = {meaning: row.cells[position] for meaning, position in meanings.items()}
         keys = {each.name: cell or None for each, cell in cells.items() if each.kind == "key"}
         entry = Fields(keys, "a node", source, findings)
         entry.require(*keys.keys() & {"name"})
-        roster.add(entry, _node(entry, cells, points_may_group=layout.separator == ";"))
-    return roster.nodes, findings.conclude()
+        listed.add(entry, _node(entry, cells, points_may_group=layout.separator == ";"))
+    return listed.nodes, findings.conclude()
 
 
 def _rows(text: str, layout: Layout, file: str, findings: Findings) -> Iterator[Record]:

@@ -26,7 +26,7 @@ from capsched.simulation.readers.fields import (
     suggestion,
     whole_number,
 )
-from capsched.simulation.readers.roster import Roster
+from capsched.simulation.readers.node_list import NodeList
 from capsched.simulation.times import parse_time
 from capsched.simulation.workload import (
     DEFAULT_RACK,
@@ -119,11 +119,11 @@ def _as_racks(value: object) -> tuple[str, ...]:
 
 
 def _nodes(top: Fields) -> tuple[Node, ...]:
-    roster = Roster()
+    listed = NodeList()
     for entry in top.entries("nodes", "a node"):
         entry.warn_of_unknown(_NODE_KEYS)
-        roster.add(entry, _node(entry, ""))
-    return roster.nodes
+        listed.add(entry, _node(entry, ""))
+    return listed.nodes
 
 
 def _node(entry: Fields, name: str) -> Node:

@@ -8,7 +8,7 @@ from capsched.simulation.readers.fields import Fields, numbered
 from capsched.simulation.workload import MAX_NODES, Node
 
 
-class Roster:
+class NodeList:
     def __init__(self) -> None:
         self._nodes: dict[str, Node] = {}
         self._entries = 0
