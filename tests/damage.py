@@ -1,9 +1,13 @@
-"""Seeded damage to a file's text, for fuzzing parsers. FUZZ_CASES sets how many files each gets."""
+"""Seeded damage to a file's text, for fuzzing parsers.
+
+FUZZ_CASES sets how many files each parser gets, and FUZZ_FIRST the first seed.
+"""
 
 import os
 import re
 
-CASES = int(os.environ.get("FUZZ_CASES", "300"))
+FIRST = int(os.environ.get("FUZZ_FIRST", "0"))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("FUZZ_CASES", "300")))
 VALUES = [
     *("", "0", "-1", "0.0001", "1e99", "1e400", "9" * 20, "9" * 5000, "1,5", "1.234", "²", "٣"),
     *("NaN", "null", "true", "[]", "{}", "[[1]]", '{"a": 1}', '""', '"\\ud800"', "é", "*a"),

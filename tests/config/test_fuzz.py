@@ -7,7 +7,7 @@ import pytest
 
 from capsched import InputError, load_config
 from tests.config.support import full_names
-from tests.damage import CASES, damaged
+from tests.damage import SEEDS, damaged
 
 PROPERTIES = full_names(
     {
@@ -66,7 +66,7 @@ VALUES = [
 @pytest.mark.parametrize("name", FILES)
 def test_a_damaged_file_is_read_or_refused(name, tmp_path):
     path, read = tmp_path / name, 0
-    for seed in range(CASES):
+    for seed in SEEDS:
         path.write_bytes(damaged(FILES[name], random.Random(seed), VALUES))
         try:
             load_config(path)
@@ -76,4 +76,4 @@ def test_a_damaged_file_is_read_or_refused(name, tmp_path):
         except Exception as error:
             error.add_note(f"seed {seed}: {path.read_bytes()!r:.2000}")
             raise
-    assert 0 < read < CASES  # or the damage is too little or too much to tell anything
+    assert 0 < read < len(SEEDS)  # or the damage is too little or too much to tell anything

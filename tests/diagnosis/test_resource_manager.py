@@ -14,7 +14,7 @@ from capsched.diagnosis.replica import Replica
 from capsched.diagnosis.resource_manager import ObservedCluster, queues, read_replies
 from capsched.diagnosis.snapshot import NodeState, Snapshot
 from capsched.model.application import ACTIVE, PENDING
-from tests.damage import CASES, damaged
+from tests.damage import SEEDS, damaged
 from tests.diagnosis.replies import amount, application, at_the_user_limit, leaf, replies, save
 from tests.diagnosis.scenario import changes, gib, hadoop_xml, split
 
@@ -184,7 +184,7 @@ def fields(document):
 def test_a_damaged_reply_is_explained_or_refused():
     odd = [None, -1, 0, 2, 1e15, 1e300, "NaN", "x", "", "root", "\ud800", [], [1], {}, True]
     read = 0
-    for seed in range(CASES):
+    for seed in SEEDS:
         dice, user = random.Random(seed), {"username": "bob", "numActiveApplications": 1}
         eng = leaf("eng", 2, numActiveApplications=2, pendingContainers=1, users={"user": [user]})
         waiting = [
@@ -210,7 +210,7 @@ def test_a_damaged_reply_is_explained_or_refused():
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
-    assert 0 < read < CASES
+    assert 0 < read < len(SEEDS)
 
 
 @contextmanager

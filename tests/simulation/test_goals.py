@@ -10,7 +10,7 @@ from capsched.simulation import Simulation, Workload
 from capsched.simulation.fates import fates
 from capsched.simulation.goals import located, parse_goal
 from capsched.simulation.workload import KillApplication
-from tests.damage import CASES, damaged
+from tests.damage import SEEDS, damaged
 from tests.simulation.scenario import ONE_QUEUE, SLOT, TWO_QUEUES, job, nodes, tasks
 
 TREE = {
@@ -120,10 +120,10 @@ def test_a_damaged_goal_is_read_or_refused():
     goals = ["root.prod:p95-wait<=1h30m", "user=ann:evictions<=3", "x:mean-turnaround<=1-02:00:00"]
     configs, work = [load_config(TREE)], Workload(nodes(1), [job("one", tasks(), user="ann")])
     limits = []
-    for seed in range(CASES):
+    for seed in SEEDS:
         text = damaged(goals[seed % 3], random.Random(seed), ["all", "root", "user", "1e9w"])
         with suppress(InvalidCall, InputError):
             goal = parse_goal(text.decode(errors="surrogateescape"))
             limits += [each.limit for each in located([goal], configs, work)]
-    assert 0 < len(limits) < CASES
+    assert 0 < len(limits) < len(SEEDS)
     assert all(0 <= limit < math.inf for limit in limits)

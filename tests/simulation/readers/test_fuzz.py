@@ -13,7 +13,7 @@ from attrs import astuple
 from capsched import InputError, load_config
 from capsched.simulation import load_nodes, load_workload
 from capsched.simulation.readers.columns import parse_columns
-from tests.damage import CASES, damaged, with_other_values
+from tests.damage import SEEDS, damaged, with_other_values
 from tests.runtime.kubernetes.manifests import node
 from tests.simulation.readers import spark_logs
 from tests.simulation.readers.support import CLUSTER
@@ -167,7 +167,7 @@ def test_a_damaged_file_is_read_or_refused(name, monkeypatch):
     text, load = PARSERS[name]
     monkeypatch.setattr(sys, "stdin", None)
     read = 0
-    for seed in range(CASES):
+    for seed in SEEDS:
         content = case(text, seed)
         sys.stdin = io.TextIOWrapper(io.BytesIO(content))
         try:
@@ -178,4 +178,4 @@ def test_a_damaged_file_is_read_or_refused(name, monkeypatch):
         except Exception as error:
             error.add_note(f"seed {seed}: {content!r:.2000}")
             raise
-    assert 0 < read < CASES  # or the damage is too little or too much to tell anything
+    assert 0 < read < len(SEEDS)  # or the damage is too little or too much to tell anything
