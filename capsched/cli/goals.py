@@ -12,9 +12,9 @@ from capsched.cli.options import parsed_with
 from capsched.cli.output import Page
 from capsched.model.quantity import format_time
 from capsched.simulation import Simulation
-from capsched.simulation.fates import fates
 from capsched.simulation.goals import Goal, Reading, parse_goal
 from capsched.simulation.results import Document
+from capsched.simulation.summaries import summaries
 from capsched.simulation.tuning.answers import Checked
 
 NOT_MET: Final = 3  # the exit status
@@ -44,7 +44,7 @@ required_goal_option: Final = _option("What must hold", required=True)
 
 
 def read_goals(goals: Sequence[Goal], simulation: Simulation) -> list[Reading]:
-    fared = fates(simulation) if goals else {}
+    fared = summaries(simulation) if goals else {}
     return [goal.read(fared) for goal in goals]
 
 

@@ -11,10 +11,10 @@ from attrs import evolve, frozen
 
 from capsched import InputError, InvalidCall, Problem, SchedulerConfig
 from capsched.model.errors import Source
-from capsched.simulation.fates import Fate, Fates, Fault
 from capsched.simulation.readers.fields import suggestion
 from capsched.simulation.results import Document, rounded
 from capsched.simulation.statistics import spread
+from capsched.simulation.summaries import Fault, Summaries, Summary
 from capsched.simulation.times import parse_time
 from capsched.simulation.workload import Workload
 
@@ -28,12 +28,12 @@ _GOAL: Final = re.compile(r"(.+):([^:]+?)<=(.+)", re.DOTALL)
 _SOURCE: Final = Source("--goal")
 
 
-def figures_of(measure: str, some: Iterable[Fate]) -> list[float]:
+def figures_of(measure: str, some: Iterable[Summary]) -> list[float]:
     """Each application's own, if it has one."""
     if measure == EVICTIONS:
-        return [fate.evictions for fate in some]
+        return [summary.evictions for summary in some]
     is_wait = measure.endswith("wait")
-    spans = (fate.wait if is_wait else fate.turnaround for fate in some)
+    spans = (summary.wait if is_wait else summary.turnaround for summary in some)
     return [span for span in spans if span is not None]
 
 
@@ -52,24 +52,26 @@ class Goal:
     measure: str
     limit: float  # seconds, or evictions
 
-    def covers(self, fate: Fate) -> bool:
+    def covers(self, summary: Summary) -> bool:
         if self.queue is None:
-            return self.user in (None, fate.user)
-        if self.queue == "root" or f"{fate.queue}.".startswith(f"{self.queue}."):
+            return self.user in (None, summary.user)
+        if self.queue == "root" or f"{summary.queue}.".startswith(f"{self.queue}."):
             return True
         # If its queue is gone, it has only the name that it was submitted to.
-        return fate.fault == "rejected" and self.queue.endswith(f".{fate.queue}")
+        return summary.fault == "rejected" and self.queue.endswith(f".{summary.queue}")
 
-    def is_missed_by(self, fate: Fate) -> bool:
+    def is_missed_by(self, summary: Summary) -> bool:
         """Whatever the figures are. What has started misses only a goal for its turnaround."""
         if self.measure.endswith("turnaround"):
-            return fate.fault is not None
-        return fate.fault in ("rejected", "never started")
+            return summary.fault is not None
+        return summary.fault in ("rejected", "never started")
 
-    def read(self, fates: Fates) -> Reading:
-        covered = [fate for fate in fates.values() if self.covers(fate)]
+    def read(self, summaries: Summaries) -> Reading:
+        covered = [each for each in summaries.values() if self.covers(each)]
         if not covered and self.queue is not None:  # those that found no queue may be its own
-            covered = [fate for fate in fates.values() if not f"{fate.queue}".startswith("root.")]
+            covered = [
+                each for each in summaries.values() if not f"{each.queue}".startswith("root.")
+            ]
         figures = figures_of(self.measure, covered)
         faults = Counter(f.fault for f in covered if f.fault and self.is_missed_by(f))
         over = sum(figure > self.limit for figure in figures)

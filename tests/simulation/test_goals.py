@@ -7,8 +7,8 @@ from attrs import evolve
 
 from capsched import InputError, InvalidCall, load_config
 from capsched.simulation import Simulation, Workload
-from capsched.simulation.fates import fates
 from capsched.simulation.goals import located, parse_goal
+from capsched.simulation.summaries import summaries
 from capsched.simulation.workload import KillApplication
 from tests.damage import SEEDS, damaged
 from tests.simulation.scenario import ONE_QUEUE, SLOT, TWO_QUEUES, job, nodes, tasks
@@ -25,7 +25,7 @@ def read(goal, cluster, *timeline, queues=ONE_QUEUE, until=None):
     config, workload = load_config(queues), evolve(Workload(cluster, timeline), until=until)
     simulation = Simulation(config, workload)
     simulation.run(until)
-    return located([parse_goal(goal)], [config], workload)[0].read(fates(simulation))
+    return located([parse_goal(goal)], [config], workload)[0].read(summaries(simulation))
 
 
 @pytest.mark.parametrize(

@@ -15,10 +15,10 @@ from typing import Final, Literal
 
 from attrs import evolve, frozen
 
-from capsched.simulation.fates import Fate, Fates
 from capsched.simulation.goals import EVICTIONS, figures_of, summed_up
 from capsched.simulation.results import Document, rounded
 from capsched.simulation.standings import Party, parties_of
+from capsched.simulation.summaries import Summaries, Summary
 
 DROPPED: Final = "dropped"
 PENDING: Final = "pending"
@@ -65,7 +65,9 @@ class Effect:
         }
 
 
-def effects(olds: Sequence[Fates], news: Sequence[Fates], heartbeat: float = 0.0) -> list[Effect]:
+def effects(
+    olds: Sequence[Summaries], news: Sequence[Summaries], heartbeat: float = 0.0
+) -> list[Effect]:
     """Of runs in pairs with the same shift, of which there are two or more."""
     samples = {key: pairs for key, pairs in _samples(olds, news).items() if len(pairs) > 1}
     varying = sum(len(set(pairs)) > 1 for pairs in samples.values())
@@ -84,8 +86,10 @@ def effects(olds: Sequence[Fates], news: Sequence[Fates], heartbeat: float = 0.0
     return found
 
 
-def newly_dropped(old: Fates, new: Fates) -> frozenset[str]:
-    return frozenset(name for name, fate in new.items() if fate.dropped and not old[name].dropped)
+def newly_dropped(old: Summaries, new: Summaries) -> frozenset[str]:
+    return frozenset(
+        name for name, summary in new.items() if summary.dropped and not old[name].dropped
+    )
 
 
 def drops_work(found: Sequence[Effect]) -> bool:
@@ -106,10 +110,10 @@ def earned(found: Sequence[Effect], on_equal_work: Sequence[Effect]) -> list[Eff
     ]
 
 
-def _samples(olds: Sequence[Fates], news: Sequence[Fates]) -> _Samples:
+def _samples(olds: Sequence[Summaries], news: Sequence[Summaries]) -> _Samples:
     samples = defaultdict(list)
     for old, new in zip(olds, news, strict=True):
-        members: defaultdict[Party, list[tuple[Fate, Fate]]] = defaultdict(list)
+        members: defaultdict[Party, list[tuple[Summary, Summary]]] = defaultdict(list)
         for name, before in old.items():
             after = new[name]
             queue = (before if after.fault == "rejected" else after).queue
@@ -121,7 +125,9 @@ def _samples(olds: Sequence[Fates], news: Sequence[Fates]) -> _Samples:
     return samples
 
 
-def _measured(pairs: Sequence[tuple[Fate, Fate]]) -> Iterator[tuple[str, tuple[float, float]]]:
+def _measured(
+    pairs: Sequence[tuple[Summary, Summary]],
+) -> Iterator[tuple[str, tuple[float, float]]]:
     """All but the first are of the applications that neither side dropped."""
     yield DROPPED, (sum(old.dropped for old, _ in pairs), sum(new.dropped for _, new in pairs))
     kept = [(old, new) for old, new in pairs if not (old.dropped or new.dropped)]
@@ -130,7 +136,10 @@ def _measured(pairs: Sequence[tuple[Fate, Fate]]) -> Iterator[tuple[str, tuple[f
         before, after = (summed_up(measure, figures_of(measure, side)) for side in (olds, news))
         if before is not None and after is not None:
             yield measure, (before, after)
-    yield PENDING, (sum(fate.pending for fate in olds), sum(fate.pending for fate in news))
+    yield (
+        PENDING,
+        (sum(summary.pending for summary in olds), sum(summary.pending for summary in news)),
+    )
 
 
 def student(chance: float, freedom: int) -> float:

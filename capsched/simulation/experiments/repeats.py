@@ -12,7 +12,7 @@ from capsched.simulation.experiments import noise
 from capsched.simulation.experiments.noise import Effect
 from capsched.simulation.experiments.trials import Run, Trial
 from capsched.simulation.experiments.workers import Workers
-from capsched.simulation.fates import Fates
+from capsched.simulation.summaries import Summaries
 
 REPEATS: Final = 8
 
@@ -38,10 +38,10 @@ class Repeats:
     def effects(
         self, note_run: Callable[[int, int], None] = lambda _done, _of: None
     ) -> list[Effect]:
-        def collected(runs: Iterable[Run], count: int) -> Iterator[Fates]:
+        def collected(runs: Iterable[Run], count: int) -> Iterator[Summaries]:
             for done, run in enumerate(runs, 1):
                 note_run(done, count)
-                yield run.fates
+                yield run.summaries
 
         both = list(collected(self._runs, len(self._trials)))
         olds, news = both[0::2], both[1::2]
@@ -51,6 +51,6 @@ class Repeats:
         spared = list(collected(self._workers.run(self._spared(olds, news)), len(olds)))
         return noise.earned(found, noise.effects(spared, news, self._heartbeat))
 
-    def _spared(self, olds: Sequence[Fates], news: Sequence[Fates]) -> Iterator[Trial]:
+    def _spared(self, olds: Sequence[Summaries], news: Sequence[Summaries]) -> Iterator[Trial]:
         for trial, old, new in zip(self._trials[0::2], olds, news, strict=True):
             yield evolve(trial, without=noise.newly_dropped(old, new))

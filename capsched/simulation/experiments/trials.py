@@ -11,9 +11,9 @@ from capsched import SchedulerConfig
 from capsched.simulation.experiments.census import Census, Delay
 from capsched.simulation.experiments.kinds import with_counts
 from capsched.simulation.experiments.shifts import shifted
-from capsched.simulation.fates import Fates, fates
 from capsched.simulation.loop import Simulation
 from capsched.simulation.statistics import use_of
+from capsched.simulation.summaries import Summaries, summaries
 from capsched.simulation.workload import Submission, Workload
 
 
@@ -29,7 +29,7 @@ class Trial:
 
 @frozen
 class Run:
-    fates: Fates
+    summaries: Summaries
     end: float
     # Only if the trial asks why
     delays: Mapping[Delay, float] = field(factory=dict)
@@ -55,8 +55,8 @@ def play(workload: Workload, trial: Trial, is_unwanted: Callable[[], bool] = lam
         if is_unwanted():
             raise CancelledError
     if census is None:
-        return Run(fates(simulation), simulation.now)
-    return Run(fates(simulation), simulation.now, census.delays(), _use_by_queue(simulation))
+        return Run(summaries(simulation), simulation.now)
+    return Run(summaries(simulation), simulation.now, census.delays(), _use_by_queue(simulation))
 
 
 def _use_by_queue(simulation: Simulation) -> dict[str, float]:

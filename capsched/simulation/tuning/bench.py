@@ -8,8 +8,8 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from capsched.simulation.experiments.trials import Run, Trial
-from capsched.simulation.fates import Fates
 from capsched.simulation.goals import EVICTIONS, Goal, Reading
+from capsched.simulation.summaries import Summaries
 from capsched.simulation.tuning import scores
 from capsched.simulation.tuning.budget import Budget
 from capsched.simulation.tuning.moves import Change
@@ -66,14 +66,16 @@ class Bench:
             self.changes.setdefault(key[0], change)
         return [self._scores[key] for key, _ in keyed]
 
-    def read(self, part: Fates) -> tuple[Reading, ...]:
+    def read(self, part: Summaries) -> tuple[Reading, ...]:
         """A part of the applications may have its part of the evictions."""
         whole = self.known((), PLAIN)
 
         def for_part(goal: Goal) -> Goal:
             if goal.measure != EVICTIONS or whole is None:
                 return goal
-            some, every = (sum(map(goal.covers, each.values())) for each in (part, whole.run.fates))
+            some, every = (
+                sum(map(goal.covers, each.values())) for each in (part, whole.run.summaries)
+            )
             return goal if some == every else evolve(goal, limit=goal.limit * some / max(every, 1))
 
         return tuple(for_part(goal).read(part) for goal in self.goals)
@@ -84,10 +86,10 @@ class Bench:
         return Trial(config, self._heartbeat, condition.shift, condition.without, asks_why=True)
 
     def _scored(self, run: Run, condition: Condition) -> Score:
-        readings, before = self.read(run.fates), self.known((), condition)
+        readings, before = self.read(run.summaries), self.known((), condition)
         dropped = 0 if before is None or condition.shift else _dropped(run) - _dropped(before.run)
         return Score(run, readings, tuple(map(scores.shortfall, readings)), dropped)
 
 
 def _dropped(run: Run) -> int:
-    return sum(fate.dropped for fate in run.fates.values())
+    return sum(summary.dropped for summary in run.summaries.values())

@@ -12,8 +12,8 @@ from capsched.model import reasons
 from capsched.model.quantity import format_time
 from capsched.simulation.experiments.census import HEARTBEATS
 from capsched.simulation.experiments.trials import Run
-from capsched.simulation.fates import best_possible
 from capsched.simulation.goals import EVICTIONS, Goal, Reading
+from capsched.simulation.summaries import best_possible
 from capsched.simulation.tuning.answers import Bind
 from capsched.simulation.tuning.steering import causes
 from capsched.simulation.workload import Workload
@@ -51,8 +51,8 @@ def headroom(readings: Sequence[Reading]) -> float:
 def cost(before: Run, after: Run) -> float:
     """Seconds lost, by the users of each queue who lose on the whole."""
     lost: defaultdict[tuple[str | None, str], float] = defaultdict(float)
-    for name, new in after.fates.items():
-        old = before.fates[name]
+    for name, new in after.summaries.items():
+        old = before.summaries[name]
         if old.turnaround is not None and new.turnaround is not None:
             lost[new.queue, new.user] += new.turnaround - old.turnaround
         elif not (old.dropped or new.dropped):  # a service; a task that it lacks is lost for good
@@ -63,7 +63,7 @@ def cost(before: Run, after: Run) -> float:
 
 def out_of_reach(goals: Sequence[Goal], workload: Workload, run: Run) -> dict[Goal, Reading]:
     """The goals that would be missed even if nothing waited."""
-    best = best_possible(workload, run.fates)
+    best = best_possible(workload, run.summaries)
     return {goal: reading for goal in goals if not (reading := goal.read(best)).met}
 
 
@@ -74,7 +74,7 @@ def binds(goals: Sequence[Goal], workload: Workload, run: Run) -> Iterator[Bind]
             least = format_time(hopeless[goal].value or 0)
             message = f"The tasks' own run times make it {least}, even if nothing ever waits."
             yield Bind(goal.text, "run-time", None, message)
-        elif not goal.read(run.fates).met:
+        elif not goal.read(run.summaries).met:
             yield from islice(_waits(goal, run), 3)
 
 

@@ -166,7 +166,9 @@ class _Sizer:
         for counts, run in zip(new, self.budget.play([*map(self._trial, new)]), strict=True):
             today = self._runs.get(self._today, run)
             readings = self._read(run)
-            dropped = sum(f.dropped and not today.fates[n].dropped for n, f in run.fates.items())
+            dropped = sum(
+                f.dropped and not today.summaries[n].dropped for n, f in run.summaries.items()
+            )
             self._runs[counts], self._readings[counts] = run, readings
             shortfall = sum(map(scores.shortfall, readings))
             self._shortfalls[counts] = shortfall + scores.for_dropping(dropped)
@@ -178,7 +180,7 @@ class _Sizer:
         return Trial(self._config, self._heartbeat, shift, counts=nodes, asks_why=shift is None)
 
     def _read(self, run: Run) -> tuple[Reading, ...]:
-        return tuple(goal.read(run.fates) for goal in self._goals)
+        return tuple(goal.read(run.summaries) for goal in self._goals)
 
     def _named(self, counts: Counts) -> dict[str, int]:
         return dict(zip(self._kinds, counts, strict=True))
@@ -227,7 +229,7 @@ class _Sizer:
         )
 
     def _point(self, counts: Counts) -> Point:
-        waits = figures_of("mean-wait", self._runs[counts].fates.values())
+        waits = figures_of("mean-wait", self._runs[counts].summaries.values())
         mean, p95 = summed_up("mean-wait", waits), summed_up("p95-wait", waits)
         return Point(self._named(counts), self._readings[counts], mean, p95, self._is_met(counts))
 

@@ -18,9 +18,9 @@ from capsched.diagnosis.refresh import try_refresh
 from capsched.diagnosis.snapshot import NodeState
 from capsched.model.errors import Source
 from capsched.simulation.readers.fields import suggestion
-from capsched.simulation.tuning.levers import Levers
 from capsched.simulation.tuning.moves import Change, Move, Value, number_of, plus
 from capsched.simulation.tuning.steering import Steering
+from capsched.simulation.tuning.tunables import Tunables
 from capsched.simulation.tuning.varying import Vary
 from capsched.simulation.workload import Node
 
@@ -47,28 +47,28 @@ class Space:
         self._objections_to_file = self._objections(self.config)
         self._partitions = sorted({"", *(node.partition for node in nodes)})
         self._vary = vary
-        self._levers = Levers(self.config, nodes)
+        self._tunables = Tunables(self.config, nodes)
         self._configs: dict[Settings, SchedulerConfig | None] = {(): self.config}
-        self.steering = Steering(self._levers)
+        self.steering = Steering(self._tunables)
         self.varied = self._varied() if vary else None  # all the moves, if they are narrowed
 
     def every_move(self) -> list[Move]:
         return self.steering.every_move(self._partitions)
 
     def settings(self, change: Change) -> Settings:
-        now, values = self._levers.now, self._values(change)
+        now, values = self._tunables.now, self._values(change)
         texts = ((key, as_text(value)) for key, value in sorted(values.items()))
         return tuple(pair for pair in texts if pair[1] != _text(now.get(pair[0])))
 
     def described(self, change: Change) -> tuple[Difference, ...]:
-        now = self._levers.now
+        now = self._tunables.now
         return tuple(
             Difference(key, _text(now.get(key)), new) for key, new in self.settings(change)
         )
 
     def way(self, move: Move) -> tuple[str, str | None, object]:
         """The same for moves that differ only in their steps."""
-        start, end = number_of(self._levers.now.get(move.key)), number_of(move.values[-1])
+        start, end = number_of(self._tunables.now.get(move.key)), number_of(move.values[-1])
         if move.donor is not None:
             return move.key, move.donor, None
         return (
@@ -85,7 +85,7 @@ class Space:
         return self._configs[settings]
 
     def _values(self, change: Change) -> dict[str, Value]:
-        now = self._levers.now
+        now = self._tunables.now
         values = {move.key: move.values[index] for move, index in change if move.donor is None}
         for move, index in change:
             if move.donor is not None:
@@ -117,7 +117,7 @@ class Space:
             return None
         if config == self.config or Counter(w.code for w in config.warnings) - self._warnings:
             return None
-        if self._levers.is_hadoop:
+        if self._tunables.is_hadoop:
             objections = self._objections(config) - self._objections_to_file
             if objections or _is_extended(self.config, config):
                 return None
@@ -142,7 +142,7 @@ class Space:
         return list(dict.fromkeys(found))
 
     def _moves_for(self, vary: Vary, usual: Sequence[Move]) -> Iterator[Move]:
-        now = self._levers.now
+        now = self._tunables.now
         keys = [key for key in now if vary.matches(key)]
         transfers = [m for m in usual if m.donor and (m.key in keys or m.donor in keys)]
         # Percentages add up to 100, so a sibling must give: one that is named too, if any is.
@@ -162,7 +162,7 @@ class Space:
     def _within(self, vary: Vary, transfer: Move) -> Move:
         """The same transfer, by the amounts that take the named capacity through its range."""
         key, sign = (transfer.key, 1) if vary.matches(transfer.key) else (transfer.donor or "", -1)
-        now = self._levers.now[key]
+        now = self._tunables.now[key]
         start = number_of(now)
         if start is None or not (vary.bounds or vary.choices):
             return transfer
@@ -177,9 +177,9 @@ class Space:
                 self._load(self.settings(((move, 0),)))
         except InputError as error:
             return f"{vary.text}: {error.problems[0].message}"
-        if moves or any(map(vary.matches, self._levers.now)):
+        if moves or any(map(vary.matches, self._tunables.now)):
             return f"{vary.text}: no other value of it is valid and has an effect in this file"
-        hint = suggestion(vary.pattern, self._levers.now) or "; for any other, give KEY=ONE,OTHER"
+        hint = suggestion(vary.pattern, self._tunables.now) or "; for any other, give KEY=ONE,OTHER"
         return f"{vary.text}: this is not among the settings that tune varies in this file{hint}"
 
 

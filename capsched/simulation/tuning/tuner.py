@@ -162,7 +162,7 @@ class _Tuner:
         runs = [(old.run, new.run) for old, new in [(before, after), *pairs] if old and new]
         effects = None
         if len(runs) > SHIFTS:
-            olds, news = ([run.fates for run in side] for side in zip(*runs, strict=True))
+            olds, news = ([run.summaries for run in side] for side in zip(*runs, strict=True))
             effects = tuple(noise.effects(olds, news, self._heartbeat or 0))
         return Tuning(
             changes=bench.space.described(change),
@@ -190,7 +190,9 @@ class _Tuner:
         later = _last_part(self._workload)
         if not (later and answer) or runs[0] is None or runs[1] is None:
             return None
-        parts = [{n: f for n, f in each.run.fates.items() if n in later} for each in runs if each]
+        parts = [
+            {n: f for n, f in each.run.summaries.items() if n in later} for each in runs if each
+        ]
         goals = tuple(map(Checked, *map(self._bench.read, parts))) if blind else ()
         return Unseen(self._start_of_last_part(), len(parts[0]), goals, blind == answer)
 

@@ -10,8 +10,8 @@ from capsched.simulation.experiments.repeats import Repeats
 from capsched.simulation.experiments.shifts import shifted
 from capsched.simulation.experiments.trials import Trial
 from capsched.simulation.experiments.workers import here
-from capsched.simulation.fates import Fate
 from capsched.simulation.standings import EVERYONE, Party
+from capsched.simulation.summaries import Summary
 from tests.simulation.scenario import SLOT, TWO_QUEUES, job, nodes, tasks
 
 OFF_SWITCH = "per-node-heartbeat.maximum-offswitch-assignments"
@@ -36,7 +36,10 @@ def test_random_figures_of_many_users_raise_few_alarms_and_a_real_step_does():
 
     def runs(mean):
         return [
-            {f"job{n}": Fate("root.a", f"u{n}", 0, dice.gauss(mean, 100), None) for n in range(10)}
+            {
+                f"job{n}": Summary("root.a", f"u{n}", 0, dice.gauss(mean, 100), None)
+                for n in range(10)
+            }
             for _ in range(8)
         ]
 

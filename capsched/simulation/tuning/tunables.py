@@ -27,7 +27,7 @@ NO_LIMIT: Final = moves.COUNTS[-1]
 _Moves = list[Move]
 
 
-class Levers:
+class Tunables:
     """Each method gives the moves of one setting, one way: none if it cannot go there.
 
     Only settings that the file's format has are offered. A queue that is created on demand stands

@@ -13,7 +13,7 @@ from capsched.simulation.workload import KillApplication, Submission, Workload
 Fault = Literal["rejected", "never started", "killed", "never finished"]
 
 
-class Fate(NamedTuple):
+class Summary(NamedTuple):
     queue: str | None
     user: str
     at: float
@@ -25,20 +25,20 @@ class Fate(NamedTuple):
     dropped: bool = False  # its work will never be done, and the workload did not ask for that
 
 
-Fates = Mapping[str, Fate]  # by name, in the order of submission
+Summaries = Mapping[str, Summary]  # by name, in the order of submission
 
 
-def fates(simulation: Simulation) -> dict[str, Fate]:
+def summaries(simulation: Simulation) -> dict[str, Summary]:
     """Of a run that has ended, by itself or at its workload's `until`."""
     timeline = simulation.workload.timeline
     cancelled = {each.application for each in timeline if isinstance(each, KillApplication)}
     return {
-        record.submission.name: _fate(simulation, record, record.submission.name in cancelled)
+        record.submission.name: _summary(simulation, record, record.submission.name in cancelled)
         for record in simulation.records()
     }
 
 
-def _fate(simulation: Simulation, record: Record, cancelled: bool) -> Fate:
+def _summary(simulation: Simulation, record: Record, cancelled: bool) -> Summary:
     submission, now = record.submission, simulation.now
     live = simulation.application(submission.name)
     has_end = _least_turnaround(submission) is not None
@@ -57,7 +57,7 @@ def _fate(simulation: Simulation, record: Record, cancelled: bool) -> Fate:
         fault = "never finished"
     dropped = fault == "rejected" or is_cut_short or (is_stuck and fault is not None)
     end = now if record.finished is None else record.finished
-    return Fate(
+    return Summary(
         record.queue,
         submission.user,
         submission.at,
@@ -70,15 +70,17 @@ def _fate(simulation: Simulation, record: Record, cancelled: bool) -> Fate:
     )
 
 
-def best_possible(workload: Workload, actual: Fates) -> dict[str, Fate]:
+def best_possible(workload: Workload, actual: Summaries) -> dict[str, Summary]:
     """The same applications, if none had ever waited. No queues or nodes do better."""
     best = {}
     for submission in workload.submissions:
-        if fate := actual.get(submission.name):
+        if summary := actual.get(submission.name):
             least = _least_turnaround(submission)
-            if least is not None and fate.turnaround is not None:  # it may have been stopped early
-                least = min(least, fate.turnaround)
-            best[submission.name] = Fate(fate.queue, fate.user, fate.at, 0, least)
+            if (
+                least is not None and summary.turnaround is not None
+            ):  # it may have been stopped early
+                least = min(least, summary.turnaround)
+            best[submission.name] = Summary(summary.queue, summary.user, summary.at, 0, least)
     return best
 
 
