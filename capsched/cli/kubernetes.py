@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import re
@@ -19,6 +20,7 @@ from capsched.cli.options import FILE, parsed_with, set_option
 from capsched.cli.output import printable, reporting_bad_input
 
 _LIBRARIES: Final = ("aiohttp", "kubernetes", "msgspec", "prometheus_client")
+_OBJECTS_BETWEEN_COLLECTIONS: Final = 100_000
 
 
 class _Formatter(logging.Formatter):
@@ -141,6 +143,8 @@ def kubernetes(
     if kubeconfig is None and "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise click.UsageError("Outside a cluster, give --kubeconfig.")
     require_libraries()
+    # At the default, the collector goes over all modules and pods again and again during a start.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
     import asyncio
 

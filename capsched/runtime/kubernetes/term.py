@@ -34,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 # Seconds
 _TICK: Final = 0.25  # between decisions when nothing happens
+_GATHERING: Final = 0.02  # at least between decisions, so that one serves many changes
 _CHORES: Final = 1.0  # between looks at the queues, and at the waiting pods' outlook
 _SAVE: Final = 60.0  # between saves of the past use
 _LONGEST_REST: Final = 3.0
@@ -164,8 +165,9 @@ class Term:
                 due = 0.0 if planner.is_behind else planner.scheduler.next_deadline
                 if due is not None:
                     due = due if planner.is_behind else max(due, rests_until)
-                    pause = min(max(due - now - took, 0.01), _TICK)
-            await self._until_changed(pause)
+                    pause = min(due - now - took, _TICK)
+            await asyncio.sleep(_GATHERING)
+            await self._until_changed(pause - _GATHERING)
 
     async def _until_changed(self, seconds: float) -> None:
         with suppress(TimeoutError):

@@ -177,3 +177,23 @@ def test_the_judge_sees_a_count_that_is_not_kept_up(monkeypatch):
     monkeypatch.setattr(Census, "note", lambda *_: False)
     with pytest.raises(AssertionError):
         any(map(play, range(25)))
+
+
+def test_members_share_a_request_until_an_anti_affinity_tells_them_apart():
+    members = gang("alice/g", 3, cpu=2)
+    for index, member in enumerate(members):
+        member["metadata"]["labels"] = {"index": str(index)}
+    world = World(node("a", cpu=4), *members).run()
+    (application,) = world.planner.scheduler.applications
+    assert [request.pending for request in application.requests] == [3]
+
+    shunning = away(HOST, "_")
+    shunning["podAntiAffinity"][REQUIRED][0]["labelSelector"] = {"matchLabels": {"index": "0"}}
+    theirs = {"schedulerName": "other", "nodeName": "a", "affinity": shunning}
+    world.add(pod("alice/shy", cpu=None, **theirs), node("b", cpu=2))
+    assert world.run().bound == {
+        "alice/shy": "a",
+        "alice/g-0": "b",
+        "alice/g-1": "a",
+        "alice/g-2": "a",
+    }

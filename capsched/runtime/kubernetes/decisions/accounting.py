@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 
@@ -37,10 +38,20 @@ class Accounting:
         self._epoch = epoch
         self._scheduler = scheduler
         self._nodes = nodes
-        self._owners: dict[Request | Container | None, Member] = {}
+        self._owners: dict[Container, Member] = {}
+        self._shared: dict[Hashable, Request] = {}  # by what is asked for
+        self._askers: dict[Request, tuple[Hashable, dict[Member, None]]] = {}
 
-    def owner(self, entry: Request | Container | None) -> Member:
-        return self._owners[entry]
+    def owner(self, container: Container) -> Member:
+        return self._owners[container]
+
+    def answered(self, containers: Iterable[Container]) -> Iterator[tuple[Member, Container]]:
+        """Whom each new container is for. Every one must then be granted or withdrawn."""
+        turns: dict[Request, Iterator[Member]] = {}
+        for container in containers:
+            request = container.request
+            assert request is not None
+            yield next(turns.setdefault(request, iter(self._askers[request][1]))), container
 
     def ask(
         self,
@@ -51,26 +62,37 @@ class Accounting:
         *,
         is_alone: bool,
     ) -> None:
-        """Have a request for it in the engine. Raises `SubmissionRejected`."""
+        """Have a request for it in the engine. Raises `SubmissionRejected`.
+
+        Members that are alike share one, or the engine would search through their permutations.
+        """
         request = member.request
         filtered = constraints if is_alone else constraints.among_fellows()
+        filtered = filtered.known_by(self._nodes.shunned_labels)
         member.constraints = constraints
         wanted = priority, member.estimate, filtered
         if request and (request.priority, request.estimate, member.filtered) == wanted:
             return
         self.withdraw(member)
         member.filtered = filtered
-        selector, rest = split_off_selector(filtered)
-        member.request = application.request(
-            as_demand(member.takes),
-            priority=priority,
-            partition="",
-            selector=selector,
-            node_filter=_NodeFilter(self._nodes, rest, member.node_set),
-            may_preempt=member.pod.spec.preemption_policy != "Never",
-            estimate=member.estimate,
-        )
-        self._owners[member.request] = member
+        may_preempt = member.pod.spec.preemption_policy != "Never"
+        kind = application, frozenset(member.takes.items()), member.node_set, may_preempt, wanted
+        if request := self._shared.get(kind):
+            request.update(request.pending + 1)
+        else:
+            selector, rest = split_off_selector(filtered)
+            request = self._shared[kind] = application.request(
+                as_demand(member.takes),
+                priority=priority,
+                partition="",
+                selector=selector,
+                node_filter=_NodeFilter(self._nodes, rest, member.node_set),
+                may_preempt=may_preempt,
+                estimate=member.estimate,
+            )
+            self._askers[request] = kind, {}
+        member.request = request
+        self._askers[request][1][member] = None
 
     def confine(self, member: Member, node_set: NodeSet | None) -> None:
         """It takes effect with its next request."""
@@ -78,11 +100,14 @@ class Accounting:
         member.node_set = node_set
 
     def withdraw(self, member: Member) -> None:
-        if member.request is not None:
-            if member.request.pending:
-                member.request.update(0)
-            del self._owners[member.request]
-            member.request = None
+        request, member.request = member.request, None
+        if request is not None:
+            kind, askers = self._askers[request]
+            del askers[member]
+            if request.pending > len(askers):
+                request.update(len(askers))
+            if not askers:
+                del self._askers[request], self._shared[kind]
 
     def grant(self, member: Member, container: Container) -> None:
         """The engine has answered its request."""

@@ -47,8 +47,9 @@ class Admission:
         else:
             self._close(job)
         for member in placed:
-            with suppress(MustWait):
-                member.estimate = self._reader.estimate(member.pod)
+            if member.container is None:
+                with suppress(MustWait):
+                    member.estimate = self._reader.estimate(member.pod)
             self._accounting.charge(member, now)
 
         if obstacle is None and job.refusal is not None:
@@ -128,10 +129,14 @@ class Admission:
     def _ask(
         self, job: Job, application: Application, terms: Terms, waiting: list[Member], now: float
     ) -> None:
+        due = [member for member in waiting if now >= member.retry_at]
+        missing = job.needed(terms) - application.running
+        if len(waiting) < missing:  # as it is each time that one more of its pods arrives
+            self._hold_back(due, None)
+            self._hold_back(due, _too_few(job, terms, missing - len(due), Counter()))
+            return
         ready: dict[Member, Constraints] = {}
-        for member in waiting:
-            if now < member.retry_at:
-                continue
+        for member in due:
             try:
                 ready[member] = self._constraints(member)
             except MustWait as wait:
@@ -153,7 +158,6 @@ class Admission:
                 member.obstacle = None
                 lacking[task] -= 1
 
-        missing = job.needed(terms) - application.running
         if missing > 0 and (len(ready) < missing or +lacking):
             self._hold_back(list(ready), _too_few(job, terms, missing - len(ready), +lacking))
 
@@ -167,7 +171,7 @@ class Admission:
             raise MustWait(reasons.NO_ROOM, message or "there are no nodes")
         return constraints
 
-    def _hold_back(self, members: list[Member], obstacle: Reason) -> None:
+    def _hold_back(self, members: list[Member], obstacle: Reason | None) -> None:
         for member in members:
             self._accounting.withdraw(member)
             member.obstacle = obstacle

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from functools import cached_property
 from typing import Final
 
 from attrs import evolve, frozen
@@ -59,7 +60,7 @@ class Constraints:
     namespace: str
     labels: frozenset[tuple[str, str]]
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether any node that the engine picks is right, whatever it places at the same time."""
         others = (self.ports, self.affinity, self.anti_affinity, self.spread, self.claims)
@@ -68,6 +69,12 @@ class Constraints:
     def among_fellows(self) -> Constraints:
         """Without the rules that pods which start with it may yet fulfil."""
         return evolve(self, affinity=(), spread=()) if self.affinity or self.spread else self
+
+    def known_by(self, shunned: Set[str]) -> Constraints:
+        """Without the labels that no rule goes by, such as its index in its Job."""
+        if self.affinity or self.spread or not self.labels:
+            return self
+        return evolve(self, labels=frozenset(each for each in self.labels if each[0] in shunned))
 
 
 def constraints_of(pod: Pod, directory: Directory) -> Constraints:
@@ -106,6 +113,14 @@ def node_rules(pod: Pod) -> tuple[Selectors, tuple[Toleration, ...]]:
 def host_ports(spec: PodSpec) -> tuple[Port, ...]:
     lasting = (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar))
     return tuple(port for container in lasting for port in container.ports if port.host_port)
+
+
+def shunned_labels(pod: Pod) -> set[str]:
+    """The keys of those by which it keeps other pods away."""
+    selectors = (
+        as_selector(t.label_selector) for t in pod.spec.affinity.pod_anti_affinity.required
+    )
+    return {each.key for selector in selectors for each in selector or ()}
 
 
 def required_affinity(pod: Pod) -> tuple[Peers, ...]:

@@ -25,6 +25,7 @@ class JobCache:
         self._serials = count()
         self.members: dict[str, Member] = {}  # by UID
         self.gangs: dict[str, Job] = {}
+        self._runs: dict[str, dict[Job, None]] = {}  # the gangs, by their name without `@job`
         self.stale: dict[Job, None] = {}
         self._reminders: dict[Job, float] = {}
         self._next_reminder = math.inf
@@ -97,17 +98,26 @@ class JobCache:
         gang = None if is_leaving else self._reader.gang_of(pod)
         if gang is None:
             return Job(pod.key, False, age)
-        return self.gangs.setdefault(gang, Job(gang, True, age))
+        if gang not in self.gangs:
+            self.gangs[gang] = job = Job(gang, True, age)
+            self._runs.setdefault(gang.partition("@")[0], {})[job] = None
+        return self.gangs[gang]
 
     def _leave(self, member: Member) -> None:
         job = member.job
         del job.members[member.uid]
         if job.is_gang and not job.members:
-            del self.gangs[job.name]
+            declared = job.name.partition("@")[0]
+            del self.gangs[job.name], self._runs[declared][job]
+            if not self._runs[declared]:
+                del self._runs[declared]
         self.touch(job)
 
     def touch(self, job: Job) -> None:
         self.stale[job] = None
+
+    def touch_runs_of(self, gang: str) -> None:
+        self.stale.update(self._runs.get(gang, {}))
 
     def take_stale(self, most: int) -> tuple[list[Job], list[Job]]:
         """Those with pods on nodes or none at all, then the others; the oldest first."""

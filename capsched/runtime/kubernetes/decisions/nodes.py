@@ -49,6 +49,7 @@ class Nodes:
         self._is_stirred = False  # whether an objection may have lapsed
         self.storage = Storage(directory)
         self.resources: set[str] = set()  # that any node has offered
+        self.shunned_labels: set[str] = set()  # the keys that any anti-affinity has named
         self.version = 0  # grows when room or an objection may have changed
 
     def __contains__(self, name: str) -> bool:
@@ -99,8 +100,12 @@ class Nodes:
         self.version += 1
 
     def occupy(self, pod: Pod, node: str, takes: Amounts, *, is_foreign: bool) -> None:
-        metadata = pod.metadata
+        metadata, earlier = pod.metadata, self._tenants.get(pod.metadata.uid)
+        is_same = earlier is not None and earlier.pod is pod and earlier.takes is takes
+        if earlier and is_same and (earlier.node, earlier.is_foreign) == (node, is_foreign):
+            return  # as for most of a gang whenever one of its pods changes
         tenant = Tenant(
+            pod,
             node,
             metadata.namespace,
             metadata.labels,
@@ -111,7 +116,9 @@ class Nodes:
             each_alone(pod.spec.affinity.pod_anti_affinity.required, metadata.namespace),
             tuple(claims_of(pod)),
         )
-        if self._tenants.get(metadata.uid) != tenant:
+        if earlier == tenant:
+            self._tenants[metadata.uid] = self._sites[node].tenants[metadata.uid] = tenant
+        else:
             self.vacate(metadata.uid)
             self._enter(metadata.uid, tenant)
 
@@ -217,6 +224,8 @@ class Nodes:
         """Why a pod may not run there, whatever the room."""
         if refusal := self.refusal(constraints.selectors, constraints.tolerations, name):
             return refusal
+        if constraints.is_plain and not self._census.repelled():
+            return None
         traits = self._traits[name]
         tenants = self._sites[name].tenants.values()
         for port in constraints.ports:

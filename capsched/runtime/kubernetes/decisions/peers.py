@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from attrs import frozen
+from attrs import field, frozen
 
 from capsched.model.kubernetes_amounts import Amounts
 from capsched.runtime.kubernetes.decisions import matching
@@ -14,6 +14,7 @@ from capsched.runtime.kubernetes.objects import (
     LabelSelector,
     Namespace,
     NodeSelector,
+    Pod,
     PodAffinityTerm,
     Port,
     Requirement,
@@ -79,6 +80,7 @@ class Spread:
 class Tenant:
     """A pod on a node, whichever scheduler put it there."""
 
+    pod: Pod = field(eq=False)  # that the rest was read from
     node: str
     namespace: str
     labels: dict[str, str]
@@ -179,15 +181,18 @@ class Census:
         least = self._least[peers] if len(counts) >= spread.min_domains else 0
         return self.near(peers, labels) - least
 
-    def repels(self, namespace: str, labels: matching.Labels, node: matching.Labels) -> bool:
-        """Whether a tenant's anti-affinity closes the node to such a pod."""
+    def repelled(self) -> dict[str, defaultdict[str, Counter[Peers]]]:
         if self._repelled is None:
             self._repelled = {}
             for tenant in self._tenants.values():
                 self._note_repelled(self._repelled, tenant, 1)
+        return self._repelled
+
+    def repels(self, namespace: str, labels: matching.Labels, node: matching.Labels) -> bool:
+        """Whether a tenant's anti-affinity closes the node to such a pod."""
         return any(
             includes(peers, namespace, labels, self._directory)
-            for key, domains in self._repelled.items()
+            for key, domains in self.repelled().items()
             if key in node
             for peers in domains.get(node[key], ())
         )

@@ -41,8 +41,7 @@ class Placing:
         while True:
             self._nodes.resize()
             by_job: dict[Job, _Granted] = {}
-            for container in self._scheduler.schedule():
-                member = self._accounting.owner(container.request)
+            for member, container in self._accounting.answered(self._scheduler.schedule()):
                 by_job.setdefault(member.job, {})[member] = container
             if not by_job:
                 return orders

@@ -17,6 +17,7 @@ from capsched.model.reasons import Reason
 from capsched.runtime.kubernetes.decisions.accounting import Accounting
 from capsched.runtime.kubernetes.decisions.admission import Admission
 from capsched.runtime.kubernetes.decisions.amounts import effective_requests
+from capsched.runtime.kubernetes.decisions.constraints import shunned_labels
 from capsched.runtime.kubernetes.decisions.directory import Directory
 from capsched.runtime.kubernetes.decisions.explanations import Explainer
 from capsched.runtime.kubernetes.decisions.job_cache import JobCache
@@ -120,6 +121,10 @@ class Planner:
             self._touch_dependents(item)
 
     def _put_pod(self, pod: Pod) -> None:
+        if new := shunned_labels(pod) - self.nodes.shunned_labels:
+            self.nodes.shunned_labels |= new
+            for member in self.waiting():
+                self._job_cache.touch(member.job)
         if pod.spec.scheduler_name in self._policy.scheduler_names:
             self._job_cache.put(pod)
             if pod.spec.node_name or pod.metadata.uid not in self._job_cache.members:
@@ -145,9 +150,7 @@ class Planner:
     def _touch_dependents(self, item: Object) -> None:
         jobs = self._job_cache
         if isinstance(item, PodGroup | CoschedulingPodGroup):
-            for name, gang in jobs.gangs.items():
-                if name.partition("@")[0] == item.key:
-                    jobs.touch(gang)
+            jobs.touch_runs_of(item.key)
         elif isinstance(item, BatchJob | ReplicaSet | StatefulSet):
             jobs.regroup_pods_of(item.metadata.uid)
         elif isinstance(item, HyperNode):
