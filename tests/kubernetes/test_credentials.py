@@ -12,11 +12,12 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from capsched.runtime.kubernetes.client import credentials as credentials_module
 from capsched.runtime.kubernetes.client.api import ApiError, connect, persist
 from capsched.runtime.kubernetes.client.credentials import from_kubeconfig
 from capsched.runtime.kubernetes.client.watch import list_all
 from capsched.runtime.kubernetes.objects import Namespace
-from tests.kubernetes.server import NEW_KEY, PATIENCE
+from tests.kubernetes.server import NEW_KEY, PATIENCE, wait_until
 
 PLUGIN = """
 import json, os, sys
@@ -24,6 +25,18 @@ question = json.loads(os.environ["KUBERNETES_EXEC_INFO"])
 assert question["spec"]["cluster"]["server"].startswith("https://127.0.0.1")
 status = {field: open(file).read() for field, file in zip(sys.argv[1::2], sys.argv[2::2])}
 print(json.dumps(question | {"status": status}))
+"""
+HANGING = """
+import json, os, pathlib, sys, time
+token, calls = sys.argv[1], pathlib.Path(sys.argv[2])
+if calls.exists():
+    calls.write_text("hanging")
+    for _ in range(1200):
+        time.sleep(0.1 * calls.exists())
+else:
+    calls.write_text("answered")
+status = {"token": token, "expirationTimestamp": "2020-01-01T00:00:00Z"}
+print(json.dumps(json.loads(os.environ["KUBERNETES_EXEC_INFO"]) | {"status": status}))
 """
 
 
@@ -53,6 +66,18 @@ def test_a_plugin_that_asks_about_the_cluster(server, answer):
     assert gets_in(server.kubeconfig(user={"exec": plugin}))
 
 
+def test_a_plugin_that_hangs_at_a_renewal_holds_up_no_request(server, tmp_path, monkeypatch):
+    calls = tmp_path / "calls"
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable}
+    plugin["args"] = ["-c", HANGING, server.token, str(calls)]
+    credentials = from_kubeconfig(server.kubeconfig(user={"exec": plugin}))
+    monkeypatch.setattr(credentials_module, "REREAD", 0)
+    assert "alice" in asyncio.run(namespaces(credentials))
+    wait_until(lambda: calls.read_text() == "hanging", "the plugin hangs")
+    assert "alice" in asyncio.run(namespaces(credentials))
+    calls.unlink()  # which ends it
+
+
 def test_a_token_that_is_turned_down_is_read_again(server):
     file = server.folder / "rotating.token"
     file.write_text("expired\n")
@@ -72,6 +97,13 @@ def test_an_authority_file_with_a_comment_that_is_not_ascii(server):
 def test_a_server_that_the_authority_did_not_sign_is_refused(server):
     with pytest.raises(ApiError, match="CERTIFICATE_VERIFY_FAILED"):
         gets_in(server.kubeconfig(cluster={"certificate-authority": "clients.crt"}))
+
+
+def test_a_chain_without_its_root_is_enough(server):
+    own, end, root = (server.folder / "apiserver.crt").read_text().partition("END CERTIFICATE-----")
+    assert "BEGIN CERTIFICATE" in root
+    (server.folder / "rootless.crt").write_text(f"{own}{end}\n")
+    assert gets_in(server.kubeconfig(cluster={"certificate-authority": "rootless.crt"}))
 
 
 def test_an_intermediate_authority_is_enough(server):
@@ -98,7 +130,8 @@ def test_an_intermediate_authority_is_enough(server):
     assert asyncio.run(ask()) == ["alice"]
 
 
-def test_a_proxy(server):
+@pytest.mark.parametrize("named_in", ["kubeconfig", "environment"])
+def test_a_proxy(server, monkeypatch, named_in):
     tunnels = []
 
     async def copy(reader, writer):
@@ -116,7 +149,14 @@ def test_a_proxy(server):
     async def ask():
         proxy = await asyncio.start_server(tunnel, "127.0.0.1", 0)
         url = f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
-        cluster = {"proxy-url": url, "tls-server-name": "kubernetes"}
+        cluster = {"tls-server-name": "kubernetes"}
+        if named_in == "kubeconfig":
+            cluster["proxy-url"] = url
+        else:
+            for name in ("https_proxy", "no_proxy", "NO_PROXY"):
+                monkeypatch.delenv(name, raising=False)
+            monkeypatch.setenv("HTTPS_PROXY", url)
+            monkeypatch.setattr(credentials_module, "_is_loopback", lambda _: False)
         try:
             return await namespaces(from_kubeconfig(server.kubeconfig(cluster=cluster)))
         finally:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import time
+from datetime import datetime
 
 import pytest
 import yaml
@@ -99,6 +101,16 @@ def test_a_crashed_members_place_is_kept_while_its_job_backs_off(cluster):
     wait_until(lambda: crashed not in cluster.pods_of("j"), "the crash is seen")
     cluster.wait_until_running(3)
     assert cluster.by_namespace() == {"alice": 3}
+
+
+def test_a_jobs_deadline_is_its_pods_estimate(cluster):
+    cluster.add(node("n", cpu=1), job("alice/j", 1, activeDeadlineSeconds=7200))
+    cluster.start()
+    cluster.wait_until_running(1)
+    cluster.add(pod("bob/next"))
+    message = cluster.wait_until_told("bob/next", "expected to start at ")["message"]
+    expected = datetime.fromisoformat(message.rpartition(" at ")[2].replace(" UTC", "Z"))
+    assert 6600 < expected.timestamp() - time.time() < 7300
 
 
 def documented_policy():

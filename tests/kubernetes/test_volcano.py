@@ -201,3 +201,8 @@ def test_a_cluster_that_volcano_schedules_is_explained_and_replayed(cluster, tmp
     assert replayed.keys() == {"alice/train", "bob/tune"}
     assert 3600 < replayed["bob/tune"]["started"] == replayed["alice/train"]["finished"] <= 7200
     assert yaml.safe_load(workload.read_text())["applications"][1]["tasks"][0]["selector"]
+
+    compared = capsched("compare", queues, queues, workload, "--set=root.ml.maximum-capacity=100")
+    assert "better for root.ml" in compared
+    tuned = capsched("tune", queues, workload, "--goal=ml:p95-wait<=1m", "--vary=maximum-capacity")
+    assert "meets the goal" in tuned

@@ -89,7 +89,8 @@ def run(write):
 
 
 @pytest.fixture(autouse=True)
-def _logging_left_alone(monkeypatch):
+def _process_left_alone(monkeypatch):
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
     monkeypatch.setattr(sys.modules["capsched.cli.kubernetes"], "_start_logging", lambda _: None)
 
 
