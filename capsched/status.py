@@ -117,8 +117,8 @@ def line(queue: Queue) -> list[Application]:
     ranked = fork(queue) if queue.active.policy.follows_use else queue
     if ranked is not queue:  # its order catches up only when room is handed out
         ranked.rank_applications()
-    handles = {app.number: app.handle for app in queue.active.everyone.items if app.asks}
-    in_order = [app.number for app in ranked.active.everyone.items]
+    handles = {app.number: app.handle for app in queue.active.in_order() if app.asks}
+    in_order = [app.number for app in ranked.active.in_order()]
     return [cast(Application, handles[number]) for number in in_order if number in handles]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
+from itertools import pairwise
 
 from capsched.core.engine import Engine
 from capsched.core.reservation_audit import reservation_faults
@@ -174,9 +175,10 @@ class Audit:
     def _check_leaf(self, leaf: LeafQueue) -> None:
         active = [app for app in leaf.members if app.stage == ACTIVE]
         pending = {app for app in leaf.members if app.stage == PENDING}
-        ranking, users = leaf.active.everyone, leaf.users.by_name.values()
-        self._expect(set(ranking.items) == set(active), f"{leaf.path}: the active applications")
-        self._expect(ranking.is_sorted(), f"{leaf.path}: the order of applications")
+        ranked, users = leaf.active.in_order(), leaf.users.by_name.values()
+        self._expect(Counter(ranked) == Counter(active), f"{leaf.path}: the active applications")
+        is_sorted = all(app.precedes(after) for app, after in pairwise(ranked))
+        self._expect(is_sorted, f"{leaf.path}: the order of applications")
         self._expect(
             set(leaf.am_limits.applications()) == pending, f"{leaf.path}: the pending ones"
         )

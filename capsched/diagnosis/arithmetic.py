@@ -126,7 +126,7 @@ class _Details:
         percent = self._leaf.am_limits.percents[usage.partition.index]
         factors = {settings.AM_PERCENT.key: percent}
         base, what = usage.capacity, "capacity"
-        count = len(self._leaf.active.everyone.items)
+        count = self._leaf.active.count()
         if found.code == reasons.USER_AM_LIMIT:
             count = self._user.active_applications
             if users.factor != formulas.NO_FACTOR:

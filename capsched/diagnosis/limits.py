@@ -102,7 +102,7 @@ def first_in_line(wait: Wait) -> App | None:
     leaf = fork(wait.leaf) if wait.leaf.active.policy.follows_use else wait.leaf
     if leaf is not wait.leaf:  # its order catches up only when room is handed out
         leaf.rank_applications()
-    for other in leaf.active.everyone.items:
+    for other in leaf.active.in_order():
         if other.number == wait.app.number:
             break
         if other.asks:

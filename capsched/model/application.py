@@ -111,6 +111,8 @@ class App(Ranked):
         self.awaits_am = False
         self.offered = False  # whether it has had a turn
         self.has_reservation = False
+        self.needs_ranking = False
+        self.is_listed = False  # in the order of all its leaf's active applications
         self.user_runs = user_runs
 
         self.number = number
@@ -138,7 +140,6 @@ class App(Ranked):
         # Memory as of the last re-ranking, which is what Hadoop's fair order goes by.
         self.ranked_use = 0
         self.ranked_demand = 0
-        self.needs_ranking = False
 
     def usage(self, partition: Partition) -> AppUsage:
         index, usages = partition.index, self.usages

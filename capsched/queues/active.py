@@ -7,7 +7,7 @@ from typing import final
 
 from capsched.model.application import ACTIVE, App
 from capsched.model.cluster import Cluster
-from capsched.model.ranking import Group, Ranking
+from capsched.model.ranking import Ranking
 from capsched.model.state import State
 from capsched.model.timers import Timer
 from capsched.queues.ordering import FIFO, OrderingPolicy
@@ -21,11 +21,25 @@ class ActiveApplications(State):
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.policy = FIFO
-        self.everyone: Ranking[App] = Ranking()
         self._outdated: dict[App, None] = {}
+        self._listed: Ranking[App] = Ranking()
+        self._unlisted: dict[App, None] = {}
+
+    def count(self) -> int:
+        return len(self._listed.items) + len(self._unlisted)
+
+    def in_order(self) -> list[App]:
+        """Few decisions need all of them, so one that was ranked anew is put back only now."""
+        while self._unlisted:
+            self._list(self._unlisted.popitem()[0])
+        return self._listed.items
+
+    def _list(self, app: App) -> None:
+        app.is_listed = True
+        self._listed.add(app)
 
     def set_policy(self, policy: OrderingPolicy) -> None:
-        apps = self.everyone.items.copy()
+        apps = self.in_order().copy()
         for app in apps:
             self.remove(app)
         self.policy = policy
@@ -34,11 +48,14 @@ class ActiveApplications(State):
 
     def add(self, app: App) -> None:
         self.policy.rank(app)
-        self.everyone.add(app)
+        self._list(app)
         self._set_asking_everywhere(app, True)
 
     def remove(self, app: App) -> None:
-        self.everyone.remove(app)
+        if app.is_listed:
+            self._listed.remove(app)
+        else:
+            del self._unlisted[app]
         self._set_asking_everywhere(app, False)
         if app.needs_ranking:
             app.needs_ranking = False
@@ -107,23 +124,24 @@ class ActiveApplications(State):
         while self.policy.follows_use and self._outdated:
             app = self._outdated.popitem()[0]
             app.needs_ranking = False
-            usages, groups = app.usages, self._groups_of(app)
-            self.everyone.remove(app)
-            for group in groups:
-                group.remove(app)
+            if app.is_listed:
+                app.is_listed = False
+                self._listed.remove(app)
+                self._unlisted[app] = None
             app.ranked_use = app.ranked_demand = 0
-            for app_usage in usages:
-                app.ranked_use += app_usage.used.memory
-                app.ranked_demand += app_usage.used.memory + app_usage.pending.memory
+            for usage in app.usages:
+                app.ranked_use += usage.used.memory
+                app.ranked_demand += usage.used.memory + usage.pending.memory
+                if usage.group is not None:
+                    usage.group.remove(app)
             self.policy.rank(app)
-            self.everyone.add(app)
-            for group in groups:
-                group.add(app)
-            if groups and self.policy.promote_after != math.inf:
+            is_asking = False
+            for usage in app.usages:
+                if usage.group is not None:
+                    usage.group.add(app)
+                    is_asking = True
+            if is_asking and self.policy.promote_after != math.inf:
                 self._await_promotion(app, True)
-
-    def _groups_of(self, app: App) -> list[Group[App]]:
-        return [usage.group for usage in app.usages if usage.group is not None]
 
 
 @final

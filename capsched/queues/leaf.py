@@ -131,7 +131,7 @@ class LeafQueue(Queue):
         self.users.refresh()
         self.activate_applications()
         self.users.version += 1
-        if self.active.everyone.items:
+        if self.active.count():
             self.users.limit(self.leaf_usages[0], False)
 
     def update_caps(self) -> None:
@@ -216,7 +216,7 @@ class LeafQueue(Queue):
     def activate_applications(self) -> None:
         self.am_limits.update_limits(self.available)
         if self.am_limits.count:
-            for app in self.am_limits.admit(self.active.everyone.items, self.cluster.by_heartbeats):
+            for app in self.am_limits.admit(self.active.in_order(), self.cluster.by_heartbeats):
                 self._activate(app, user_of(app))
 
     def _activate(self, app: App, user: User) -> None:
@@ -378,7 +378,7 @@ class LeafQueue(Queue):
             self.rank_applications()
         own_limit, calculator = self.limit_under(own, limit, offer), offer.calculator
         stop_at = self._first_at_queue_limit(own, own_limit, offer)
-        if stop_at is not None and stop_at is self.active.everyone.items[0]:
+        if stop_at is not None and stop_at is self.active.in_order()[0]:
             return SKIPPED
         self.available = calculator.lesser(self.cluster.total, self._maximum, limit)
         assignment = self._assign_in_turn(own, own_limit.minus(own.used), stop_at, offer)
@@ -424,7 +424,7 @@ class LeafQueue(Queue):
     def _first_at_queue_limit(self, usage: LeafUsage, limit: Vector, offer: Offer) -> App | None:
         """Hadoop stops at the first application for which the queue can have no more."""
         if not self.can_assign_to_queue(usage, limit, ZERO, offer):
-            for app in self.active.everyone.items:
+            for app in self.active.in_order():
                 if not self.can_assign_to_queue(usage, limit, app.usages[0].reserved, offer):
                     return app
         return None

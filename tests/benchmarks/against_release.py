@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import operator
 import os
 import statistics
 import subprocess
@@ -66,7 +67,7 @@ def measure(script: Path, release: Path, installed: Path, repeats: int, least: f
         sides.reverse()  # neither always goes first
     same = len({run["digest"] for run in old + new}) == 1
     before, now = ([run["seconds"] for run in runs] for runs in (old, new))
-    speed = statistics.median(before) / statistics.median(now)
+    speed = statistics.median(map(operator.truediv, before, now))  # a pair shares its noise
     cells = [script.stem, summary(before), summary(now)]
     cells += [
         f"{speed:.2f}×{'' if speed >= least else ' SLOWER'}",
@@ -79,8 +80,8 @@ def measure(script: Path, release: Path, installed: Path, repeats: int, least: f
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"of {', '.join(WORKLOADS)}; default all")
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--least", type=float, default=0.9, help="of the release's median speed")
+    parser.add_argument("--repeats", type=int, default=15)
+    parser.add_argument("--least", type=float, default=0.9, help="of the release's speed")
     parser.add_argument("--commit", default=RELEASE, help="what to build, if it has to be built")
     parser.add_argument(
         "--release", type=Path, help="a folder or venv with the release; built there if it has none"

@@ -11,6 +11,7 @@ import gc
 import heapq
 import itertools
 import random
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -212,13 +213,17 @@ def seconds(work: Work, limit: float) -> float:
 
 
 def compare(name: str, rounds: int, limit: float) -> bool:
-    """The sizes take turns, and the best time of each counts."""
-    (case, size), small, large = CASES[name], limit, limit
+    """Ten small runs take turns with one large, so that both are as long exposed to noise.
+
+    The round with the median ratio counts.
+    """
+    (case, size), pairs = CASES[name], []
     for _ in range(rounds):
-        small = min(small, seconds(case(size), limit))
-        large = min(large, seconds(case(10 * size), limit))
-        if large == limit:
+        small = statistics.mean(seconds(case(size), limit) for _ in range(10))
+        pairs.append((small, seconds(case(10 * size), limit)))
+        if pairs[-1][1] == limit:
             break
+    small, large = sorted(pairs, key=lambda pair: pair[1] / pair[0])[len(pairs) // 2]
     over = "over " if large == limit else ""
     cells = f"{size:,}", f"{small:.3f} s", f"{over}{large:.3f} s", f"{over}{large / small:.1f}×"
     print("|", " | ".join([name, *cells]), "|", flush=True)
@@ -228,7 +233,7 @@ def compare(name: str, rounds: int, limit: float) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--limit", type=float, default=30, help="CPU seconds for one measurement")
     options = parser.parse_args()
     if unknown := [name for name in options.cases if name not in CASES]:

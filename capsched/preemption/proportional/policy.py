@@ -125,7 +125,7 @@ class ProportionalRound:
     def _take_from(self, leaf: LeafQueue, wanted: Wanted, verdict: Verdict) -> None:
         """Guests of other partitions, then tasks, and AMs last."""
         selection, conservative = self.selection, self._settings.conservative_drf
-        apps = leaf.active.everyone.items[::-1]
+        apps = leaf.active.in_order()[::-1]
         for guest in self._guests(leaf, wanted):
             if selection.is_surplus(guest):
                 selection.take(guest, wanted, verdict, conservative)

@@ -53,14 +53,14 @@ class Share:
         """Demand counts only as far as each user's limit would let it be met."""
         partition = self.usage.partition
         usage = leaf.usage(partition)
-        if not leaf.active.everyone.items:
+        if not leaf.active.count():
             return
         leaf.users.limit(usage, False)
         if usage.wanted == 0:
             return
         wanted: dict[str, Vector] = {}
         unreserved: dict[str, Vector] = {}
-        for app in leaf.active.everyone.items:
+        for app in leaf.active.in_order():
             app_usage = app.usage(partition)
             if app_usage.wanted and selection.serves(app):
                 wanted[app.user] = wanted.get(app.user, ZERO).plus(app_usage.pending)

@@ -81,7 +81,7 @@ class ReclaimRound:
         if not self._within_leaves and not usage.calculator.has_any(left):
             return []
         asks: list[Ask] = []
-        for app in cast(LeafQueue, usage.queue).active.everyone.items:
+        for app in cast(LeafQueue, usage.queue).active.in_order():
             own = [ask for ask in app.asks if ask.partition is usage.partition]
             if app.missing_members > 0 and not app.awaits_am:
                 own = own[:1] if all(ask.may_preempt for ask in own) else []
