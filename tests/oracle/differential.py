@@ -109,7 +109,7 @@ def compare(records: Iterable[dict]) -> Tally:
 
 
 def smallest(hadoop: Hadoop, seed: int, preemption: bool) -> dict:
-    """The seed's scenario, cut down for as long as the same kind of call still differs."""
+    """The seed's scenario, cut down for as long as the same figure still differs."""
     scenario, theirs, _ = without_hadoops_faults(generate(seed, preemption), hadoop.run)
     found = first_mismatch(scenario, theirs, play(scenario))
     if found is None:
@@ -117,9 +117,9 @@ def smallest(hadoop: Hadoop, seed: int, preemption: bool) -> dict:
 
     def still_differs(smaller: dict) -> bool:
         mismatch = first_mismatch(smaller, hadoop.run(smaller | {"audit": True}), play(smaller))
-        return mismatch is not None and (mismatch.call, mismatch.path[:1]) == kind
+        return mismatch is not None and (mismatch.call, mismatch.path) == kind
 
-    kind = found.call, found.path[:1]
+    kind = found.call, found.path
     return shrink(scenario | {"calls": scenario["calls"][: found.position + 1]}, still_differs)
 
 

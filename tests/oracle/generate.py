@@ -10,7 +10,8 @@ from tests.oracle.generator.dice import Dice
 from tests.oracle.generator.script import Script
 from tests.oracle.generator.world import World
 
-FEWEST_CALLS = 200
+NODES = {(2, 7): 6, (8, 24): 2.5, (25, 80): 1.5}
+FEWEST_CALLS = 200  # These are by `Script.length`.
 MOST_CALLS = 360
 CLAIMS = 2
 CALLS_AFTER_A_CLAIM = 70
@@ -20,7 +21,8 @@ Events = dict[Callable[[], None], float]
 
 def generate(seed: int, preemption: bool = False) -> dict[str, Any]:
     """The scenario for a seed. Its `features` field names what was drawn; the oracle ignores it."""
-    world = World(Dice(2 * seed + preemption), preemption=preemption)
+    dice = Dice(2 * seed + preemption)
+    world = World(dice, dice.between(NODES), preemption=preemption)
     configuration = Configuration(world)
     scenario = {
         "features": sorted({*world.features, f"{world.mode}-capacity"}),
@@ -33,14 +35,14 @@ def generate(seed: int, preemption: bool = False) -> dict[str, Any]:
     if preemption:
         for _ in range(CLAIMS):
             _borrow_then_claim(world, script)
-            _run_until(len(script.calls) + CALLS_AFTER_A_CLAIM, world, script, events)
+            _run_until(script.length + CALLS_AFTER_A_CLAIM, world, script, events)
     _run_until(world.dice.randint(FEWEST_CALLS, MOST_CALLS), world, script, events)
     script.calls.append({"call": "checkpoint"})
     return scenario | {"calls": script.calls}
 
 
-def _run_until(length: int, world: World, script: Script, events: Events) -> None:
-    while len(script.calls) < length:
+def _run_until(length: float, world: World, script: Script, events: Events) -> None:
+    while script.length < length:
         event = world.dice.weighted(events) if script.live else script.submit
         event()
 
@@ -98,7 +100,7 @@ def _events(world: World, script: Script) -> Events:
         "auto-v2": script.expire_queues,
     }
     events |= {event: 4 for feature, event in by_feature.items() if world.has(feature)}
-    if world.has("recovery"):
+    if world.has("recovery") and not world.has("reloads"):  # which may have stopped the queue
         events[script.recover] = 1
     if world.preemption:
         events[script.monitor] = 22

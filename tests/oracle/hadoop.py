@@ -67,7 +67,8 @@ class Hadoop:
 
     def run(self, scenario: dict[str, Any]) -> dict[str, Any]:
         """Play one scenario on a new scheduler, and return what Hadoop did."""
-        jvm = self._jvm(timed=bool(scenario.get("time")))
+        timed = bool(scenario.get("time"))
+        jvm = self._jvm(timed=timed)
         assert jvm.stdin is not None
         assert jvm.stdout is not None
         print(json.dumps(scenario), file=jvm.stdin, flush=True)
@@ -76,7 +77,9 @@ class Hadoop:
             raise OracleError(f"the JVM exited with status {jvm.wait()}")
         result: dict[str, Any] = json.loads(line)
         if "hung" in result:  # The JVM has ended itself. The calls before that one still stand.
-            self._jvms.pop(False).communicate()
+            self._jvms.pop(timed).communicate()
+            if "run" in scenario:
+                raise OracleError("a step of the run never returns")
             result = self.run(scenario | {"calls": scenario["calls"][: result["hung"]]})
             result["results"].append({"crashed": HUNG})
         if "error" in result:

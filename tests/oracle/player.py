@@ -217,12 +217,7 @@ class Player:
     # The operator and the monitors
 
     def reload(self, call: Json) -> None:
-        try:
-            self.scheduler.reinitialize(self.configuration(call["properties"]))
-        except InputError:
-            # Hadoop undoes a bad reload by reloading the old file, which reshuffles its ties.
-            self.scheduler.reinitialize(self.scheduler.config)
-            raise
+        self.scheduler.reinitialize(self.configuration(call["properties"]))
 
     def monitor(self, call: Json) -> None:
         self.engine.tree.refresh()

@@ -8,6 +8,8 @@ from collections import Counter
 import pytest
 
 from tests.oracle.generate import generate
+from tests.oracle.generator.cluster_settings import DOMINANT
+from tests.oracle.generator.tree import PREFIX
 from tests.oracle.hadoop import Hadoop, OracleError
 
 
@@ -22,6 +24,17 @@ def test_a_scenario_does_not_depend_on_those_before_it(oracle):
     forwards = [oracle.run(scenario) for scenario in scenarios]
     backwards = [oracle.run(scenario) for scenario in reversed(scenarios)]
     assert forwards == backwards[::-1]
+
+
+def test_the_resource_types_of_one_scenario_do_not_hang_the_next():
+    queues = {f"{PREFIX}root.queues": "a", f"{PREFIX}root.a.capacity": "100"}
+    gpus = {"yarn.resource-types": "yarn.io/gpu", f"{PREFIX}resource-calculator": DOMINANT}
+    node = {"node": "n", "resources": {"memory": 8192, "vcores": 8}, "partition": "x"}
+    calls = [{"call": "add_node", **node}, {"call": "heartbeat", "node": "n"}]
+    idle = {"partitions": {"x": False}, "calls": calls}
+    with Hadoop() as fresh:
+        results = [fresh.run(idle | {"properties": p}) for p in (queues | gpus, queues)]
+    assert results == [{"results": [{}, {}]}] * 2
 
 
 def test_generated_scenarios_allocate_reserve_and_preempt(oracle):

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
+from capsched.allocation import heartbeat
 from capsched.model import vector
 from capsched.model.vector import Vector
 from capsched.queues import formulas
@@ -26,6 +28,14 @@ def one_container_more(formula):
     return lambda *arguments: formula(*arguments).plus(Vector(1024))
 
 
+def waits_for_twelve_at_most(closeness):
+    def wrong(ask, node, nodes, delays, is_reserved):
+        capped = evolve(delays, node_delay=min(delays.node_delay, 12))
+        return closeness(ask, node, nodes, capped, is_reserved)
+
+    return wrong
+
+
 def most_served_first(rank):
     def wrong(usage):
         rank(usage)
@@ -41,6 +51,7 @@ def most_served_first(rank):
         (formulas, "user_limit", one_container_more),
         (formulas, "am_limit", one_container_more),
         (QueueUsage, "rank", most_served_first),
+        (heartbeat, "closeness", waits_for_twelve_at_most),
     ],
 )
 def test_a_planted_fault_is_caught_by_the_decisions_alone(monkeypatch, owner, name, spoil):

@@ -32,11 +32,14 @@ def share_cluster(world: World, root: Queue) -> None:
 def share_below(world: World, parent: Queue) -> None:
     """Deal a queue's guarantees to its children, and theirs in turn."""
     mode = _mode_below(world, parent)
+    may_be_zero = mode != "absolute" and not (world.mode == "weight" and world.has("reloads"))
     for child in parent.children:
-        child.shares, child.guarantees = {}, {}
+        # Hadoop would keep the old capacity in a partition that a reload no longer mentions.
+        child.shares = {key: 0 for key in child.shares if key.endswith(".capacity")}
+        child.guarantees = {}
     for label, guarantee in parent.guarantees.items():
         heirs = [child for child in parent.children if not label or label in child.labels]
-        if len(heirs) > 1 and mode != "absolute" and world.uses("zero-capacity", 0.4):
+        if len(heirs) > 1 and may_be_zero and world.uses("zero-capacity", 0.4):
             pauper = heirs.pop(world.dice.randrange(len(heirs)))
             pauper.shares[label_key(label, "capacity")] = "0w" if mode == "weight" else 0
         for child, percent in zip(heirs, _percentages(world, len(heirs)), strict=True):
@@ -57,9 +60,16 @@ def share_below(world: World, parent: Queue) -> None:
 def _mode_below(world: World, parent: Queue) -> str:
     if parent.auto == "v2" and world.legacy:
         return "weight"
+    # Hadoop would go on with a weight that a reload takes away.
+    if world.mode == "weight" and any(_weighs(child) for child in parent.children):
+        return "weight"
     if world.mode == "weight":
         return world.dice.pick("weight", "weight", "percent")
     return world.mode
+
+
+def _weighs(queue: Queue) -> bool:
+    return str(queue.shares.get("capacity")).endswith("w")
 
 
 def _percentages(world: World, count: int) -> list[float]:

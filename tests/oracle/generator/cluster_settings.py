@@ -54,7 +54,8 @@ def _queue_defaults(world: World) -> Settings:
         yield "minimum-user-limit-percent", dice.pick(20, 50)
     if world.uses("user-factor", 0.2):
         yield "user-limit-factor", dice.pick(-1, 2, 5)
-    if world.uses("max-applications", 0.5):
+    # An auto-created leaf's part of so few could be none, and Hadoop would leave the leaf behind.
+    if world.uses("max-applications", 0.5) and not world.has("auto-v2"):
         yield "maximum-applications", dice.pick(8, 15, 40, 100)
     if world.uses("max-applications", 0.25):
         yield "global-queue-max-application", dice.randint(2, 8)
@@ -69,9 +70,9 @@ def _queue_defaults(world: World) -> Settings:
 def _placement(world: World) -> Settings:
     dice = world.dice
     if world.uses("locality", 0.8):
-        yield "node-locality-delay", dice.pick(-1, 0, 1, 2, 3, 5)
+        yield "node-locality-delay", dice.pick(-1, *(n * world.scale for n in (0, 1, 2, 3, 5)))
     if world.uses("locality", 0.5):
-        yield "rack-locality-additional-delay", dice.pick(0, 1, 2, 4)
+        yield "rack-locality-additional-delay", dice.pick(0, 1, 2, 4) * world.scale
     if world.uses("locality", 0.3):
         yield "rack-locality-full-reset", False
     if world.uses("heartbeat-limits", 0.85):

@@ -27,6 +27,9 @@ class Configuration:
             for name, value in (self._settings | self.root.properties()).items()
         }
 
+    def weighs_by_size(self) -> bool:
+        return any("size-based" in key for queue in self.root.walk() for key in queue.settings)
+
     def spoiled(self) -> dict[str, str]:
         """The properties with one edit that Hadoop usually refuses. The edit is not kept."""
         leaf = self._dice.choice(self.root.leaves())
@@ -49,10 +52,9 @@ class Configuration:
 
     def change_limits(self) -> None:
         for leaf in self._dice.some(self.root.leaves(), 1, 3):
-            # Hadoop refuses to lower a queue's maximum allocation.
-            kept = {key: value for key, value in leaf.settings.items() if "-allocation" in key}
+            kept = {key: value for key, value in leaf.settings.items() if _is_for_good(key)}
             configure(self._world, leaf)
-            drawn = {key: value for key, value in leaf.settings.items() if "-allocation" not in key}
+            drawn = {key: value for key, value in leaf.settings.items() if not _is_for_good(key)}
             leaf.settings = drawn | kept
 
     def add_leaf(self) -> Queue:
@@ -69,8 +71,10 @@ class Configuration:
                 queue.settings["state"] = "RUNNING"
             return
         pool = self.root.leaves() if self._dice.chance(0.8) else self.root.children
-        for queue in self._dice.choice(pool).walk():
-            queue.settings["state"] = "STOPPED"
+        subtree = list(self._dice.choice(pool).walk())
+        if not any(queue.auto for queue in subtree):  # A refusal there would leave a queue behind.
+            for queue in subtree:
+                queue.settings["state"] = "STOPPED"
 
     def removable_leaves(self) -> list[Queue]:
         """A first child stays, because it may be the only one to reach a partition."""
@@ -88,6 +92,11 @@ class Configuration:
 
     def _any_parent(self) -> Queue:
         return self._dice.choice([queue for queue in self.root.walk() if queue.children])
+
+
+def _is_for_good(key: str) -> bool:
+    """Hadoop refuses to lower a maximum allocation, and `Script.submit` minds the size's weight."""
+    return "-allocation" in key or "size-based" in key
 
 
 def _is_stopped(queue: Queue) -> bool:

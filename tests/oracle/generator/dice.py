@@ -22,6 +22,10 @@ class Dice(random.Random):
     def weighted(self, weights: Mapping[T, float]) -> T:
         return self.choices(list(weights), list(weights.values()))[0]
 
+    def between(self, spans: Mapping[tuple[int, int], float]) -> int:
+        """A whole number from one of several weighted spans."""
+        return self.randint(*self.weighted(spans))
+
     def some(self, options: Iterable[T], fewest: int, most: int) -> list[T]:
         """Distinct options, or all of them where there are too few."""
         pool = list(options)

@@ -126,7 +126,7 @@ def _managed_parent(world: World, parent: Queue) -> Settings:
     yield "auto-create-child-queue.enabled", True
     if dice.chance(0.2):
         yield "auto-create-child-queue.max-queues", dice.randint(1, 3)
-    if dice.chance(0.2):
+    if dice.chance(0.2) and not world.has("reloads"):  # Hadoop could not undo a refused one.
         yield "auto-create-child-queue.fail-on-exceeding-parent-capacity", True
     template = dict(_leaf_limits(world))
     for label, guarantee in parent.guarantees.items():

@@ -1,4 +1,7 @@
-"""Writes calls blind: it knows what it asked for, and never what the scheduler answered."""
+"""Writes calls blind: it knows what it asked for, and never what the scheduler answered.
+
+It steers clear of the calls that are known to break Hadoop's bookkeeping, as far as it can tell.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,11 @@ CALLS_BETWEEN_CHECKPOINTS = 20
 class Application:
     name: str
     queue: Queue  # Where it was sent. A mapping or a refusal may have decided otherwise.
+    been_in: list[Queue]  # A move to the queue that it is in would break Hadoop.
+    submission: dict[str, object]
     requests: int = 0
+    movable: bool = False  # Its leaf is known, and it asks for nothing that needs a reservation.
+    reprioritised: bool = False
 
 
 class Script:
@@ -25,12 +32,14 @@ class Script:
 
     def __init__(self, world: World, configuration: Configuration) -> None:
         self.calls: list[dict[str, Any]] = []
+        self.length = 0.0  # in calls, where a node's count for less in a larger cluster
         self.live: list[Application] = []
         self._world = world
         self._dice = world.dice
         self._configuration = configuration
         self._submitted = 0
         self._now = 0
+        self._checked_at = 0.0
         # Work goes to a few queues, so that their users and applications compete.
         leaves = sorted(configuration.root.leaves(), key=self._appeal, reverse=True)
         self.busy = leaves[: self._dice.randint(2, 4)]
@@ -40,7 +49,9 @@ class Script:
     def emit(self, call: str, **fields: object) -> None:
         present = {name: value for name, value in fields.items() if value is not None}
         self.calls.append({"call": call, **present})
-        if (len(self.calls) + 1) % CALLS_BETWEEN_CHECKPOINTS == 0:
+        self.length += 1 / self._world.scale if call in ("add_node", "heartbeat") else 1
+        if self.length - self._checked_at >= CALLS_BETWEEN_CHECKPOINTS:
+            self._checked_at = self.length
             self.calls.append({"call": "checkpoint"})
 
     # Nodes
@@ -52,7 +63,7 @@ class Script:
         )
 
     def heartbeats(self) -> None:
-        for node in self._dice.some(self._world.nodes, 1, 6):
+        for node in self._dice.some(self._world.nodes, 1, 6 * self._world.scale):
             self.emit("heartbeat", node=node.name)
 
     def sweep(self) -> None:
@@ -79,11 +90,16 @@ class Script:
         world, dice = self._world, self._dice
         app = self._new_application(queue or dice.choice(self.busy))
         managed = dice.chance(self._managed_share / 2 if greedy else self._managed_share)
+        if self._configuration.weighs_by_size():
+            managed = True  # Tasks that it has or wants would let it slip past the AM limits.
+        elif world.uses("moves", 0.6) and app.queue.is_leaf and not self._is_mapped():
+            app.movable, app.submission["queue"] = True, app.queue.path
+        if world.has("mappings"):
+            app.submission["name"] = dice.choice(APPLICATION_NAMES)
         self.emit(
             "submit",
-            **self._submission(app),
-            name=dice.choice(APPLICATION_NAMES) if world.has("mappings") else None,
-            am=world.am_size() if managed else None,
+            **app.submission,
+            am=(world.minimum if app.movable else world.am_size()) if managed else None,
             am_partition=self._partition(app, 0.25) if managed else None,
             lifetime=dice.pick(30, 1000, 10000) if world.uses("lifetimes", 0.6) else None,
         )
@@ -105,7 +121,7 @@ class Script:
         containers += [task] * dice.randint(0, min(room - 1, 4))
         self.emit(
             "recover",
-            **self._submission(app),
+            **app.submission,
             am=am,
             am_partition=node.partition if am and node.partition else None,
             containers=containers,
@@ -117,12 +133,13 @@ class Script:
         dice = self._dice
         app = app or dice.choice(self.live)
         count = dice.randint(15, 60) if greedy else dice.pick(1, 2, 3, 4, 6, 10, 25)
+        count *= self._world.scale if greedy else dice.randint(1, self._world.scale)
         self.emit(
             "request",
             app=app.name,
             request=app.requests,
             priority=dice.pick(1, 1, 2, 5),
-            resources=self._world.container_size(),
+            resources=self._world.minimum if app.movable else self._world.container_size(),
             count=count,
             partition=self._partition(app, 0.45),
             **(self._locality(count) if self._world.uses("locality", 0.65) else {}),
@@ -142,24 +159,43 @@ class Script:
             self.emit("release", app=app.name, nth=self._dice.randrange(12))
 
     def finish(self, app: Application | None = None) -> None:
-        app = app or self._dice.choice(self.live[: self._dice.randint(1, len(self.live))])
+        runnable = self._runnable()
+        app = app or self._dice.choice(runnable[: self._dice.randint(1, len(runnable))])
         self.live.remove(app)
         self.emit("finish", app=app.name)
 
     def retry(self) -> None:
-        app = self._dice.choice(self.live)
-        self.emit("retry", app=app.name, keep_containers=self._dice.chance(0.5))
+        app = self._dice.choice(self._runnable())
+        if app.reprioritised:  # Hadoop would go back to the first priority.
+            return
+        counted = self._world.has("max-parallel-apps") or self._world.has("max-applications")
+        keep = not counted and self._dice.chance(0.5)
+        if keep:  # Hadoop would forget what a user holds, if this were their only application.
+            company = self._new_application(app.queue)
+            company.submission = app.submission | {"app": company.name}
+            self.emit("submit", **company.submission, am=self._world.minimum)
+        self.emit("retry", app=app.name, keep_containers=keep)
+        self.live.remove(app)
+        self.live.append(app)
         self.heartbeats()
         self.request(app)
 
     def move(self) -> None:
-        app = self._dice.choice(self.live)
-        app.queue = self._dice.choice(self.busy + self._configuration.root.leaves())
-        self.emit("move", app=app.name, queue=self._queue_name(app.queue, "u0") or "default")
+        app = self._dice.choice([app for app in self.live if app.movable] or self.live)
+        leaves = self.busy + self._configuration.root.leaves()
+        targets = [queue for queue in leaves if queue.is_leaf and queue not in app.been_in]
+        if app.movable and targets:
+            app.queue = self._dice.choice(targets)
+            app.been_in.append(app.queue)
+            app.submission["queue"] = app.queue.path
+            mistaken = self._world.uses("mistakes", 0.1)
+            self.emit("move", app=app.name, queue="nowhere" if mistaken else app.queue.path)
 
     def set_priority(self) -> None:
-        app = self._dice.choice(self.live)
-        self.emit("set_priority", app=app.name, priority=self._dice.randint(0, 6))
+        app = self._dice.choice(self._runnable())
+        if not app.reprioritised:  # Hadoop would compare the new priority with the first.
+            app.reprioritised = True
+            self.emit("set_priority", app=app.name, priority=self._dice.randint(0, 6))
 
     def blacklist(self) -> None:
         nodes = self._world.nodes
@@ -176,10 +212,10 @@ class Script:
     def reload(self) -> None:
         configuration, dice = self._configuration, self._dice
         if dice.chance(0.15):
-            self.emit("reload", properties=configuration.spoiled())
-            return
-        removable = configuration.removable_leaves()
-        if removable and dice.chance(0.7):
+            # Hadoop undoes a bad reload by reloading the old file, which reorders tied queues.
+            # capsched changes nothing. So the operator puts the good file back, for both.
+            self.calls.append({"call": "reload", "properties": configuration.spoiled()})
+        elif (removable := configuration.removable_leaves()) and dice.chance(0.7):
             self._drain_and_remove(dice.choice(removable))
         elif dice.chance(0.2):
             self.busy.append(configuration.add_leaf())
@@ -211,19 +247,27 @@ class Script:
         self._configuration.remove(leaf)
         self.busy = [q for q in self.busy if q is not leaf] or self._configuration.root.leaves()
 
+    def _runnable(self) -> list[Application]:
+        """Hadoop miscounts if one that max-parallel-apps holds back ends. The oldest seldom is."""
+        return self.live[:1] if self._world.has("max-parallel-apps") else self.live
+
+    def _is_mapped(self) -> bool:
+        return self._world.has("mappings") or self._world.has("auto-v1")
+
     def _new_application(self, queue: Queue) -> Application:
         self._submitted += 1
-        self.live.append(Application(f"a{self._submitted}", queue))
+        name = f"a{self._submitted}"
+        self.live.append(Application(name, queue, [queue], self._submission(name, queue)))
         return self.live[-1]
 
-    def _submission(self, app: Application) -> dict[str, object]:
+    def _submission(self, name: str, queue: Queue) -> dict[str, object]:
         world = self._world
         user = self._dice.pick(*world.users)
         return {
-            "app": app.name,
+            "app": name,
             "user": user,
             "groups": world.users[user],
-            "queue": self._queue_name(app.queue, user),
+            "queue": self._queue_name(queue, user),
             "priority": self._dice.randint(0, 6) if world.uses("priorities", 0.7) else None,
         }
 
@@ -235,7 +279,7 @@ class Script:
         if world.uses("mappings", 0.4):
             return None
         if queue.auto == "v1":
-            return dice.pick(None, None, None, user)
+            return None if world.preemption else dice.pick(None, None, None, user)
         if queue.auto == "v2":
             below = dice.pick(user, user, "auto", f"{dice.choice(GROUPS)}.{user}", "a.b.c")
             return f"{queue.path}.{below}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from tests.oracle.generator.dice import Dice
@@ -49,6 +50,15 @@ FEATURES = {
     "reloads": 0.3,
     "mistakes": 0.25,
 }
+# In each pair the second goes, since Hadoop would miscount, crash, or leave a queue behind.
+CLASHES = [
+    ("auto-v1", "acls"),
+    ("auto-v2", "acls"),
+    ("max-parallel-apps", "moves"),
+    ("recovery", "max-applications"),
+    ("recovery", "acls"),
+    ("preemption", "shared-names"),
+]
 CAPACITY_MODES = {"percent": 5, "weight": 2, "absolute": 1.5, "vector": 1.5}
 GROUPS = ("eng", "ops", "lab")
 APPLICATION_NAMES = ("etl", "report", "adhoc")
@@ -72,14 +82,22 @@ class Node:
 class World:
     """The choices that a scenario's configuration and its script must agree on."""
 
-    def __init__(self, dice: Dice, *, preemption: bool) -> None:
+    def __init__(
+        self, dice: Dice, nodes: int, *, preemption: bool, without: Collection[str] = ()
+    ) -> None:
+        """`nodes` counts those of the default partition. No feature in `without` is drawn."""
         self.dice = dice
         self.preemption = preemption
         self.features = {name for name, chance in FEATURES.items() if dice.chance(chance)}
+        if nodes > 12 and dice.chance(0.4):  # Only so many nodes show a long delay.
+            self.features.add("locality")
+        self.features.difference_update(without)
         if self.has("custom-resource"):
             self.features.add("dominant")  # Hadoop refuses the one without the other.
         if preemption:
-            self.features |= {"user-factor", "am-percent"}  # Or nobody could borrow.
+            self.features |= {"preemption", "user-factor", "am-percent"}  # Or nobody could borrow.
+        self.features -= {second for first, second in CLASHES if self.has(first)}
+        self.scale = max(1, nodes // 5)  # by which demand, racks and delays grow with the cluster
 
         self.mode = dice.weighted(CAPACITY_MODES)
         self.legacy = self.mode != "vector" and dice.chance(0.88)
@@ -93,7 +111,7 @@ class World:
         self.nodes: list[Node] = []
         self._nodes_made = 0
         for partition in ["", *self.partitions]:
-            for _ in range(dice.randint(1, 3) if partition else dice.randint(2, 7)):
+            for _ in range(dice.randint(1, 2 + self.scale) if partition else nodes):
                 self.add_node(partition)
 
     def has(self, feature: str) -> bool:
@@ -105,7 +123,8 @@ class World:
 
     def add_node(self, partition: str) -> Node:
         self._nodes_made += 1
-        rack = f"/r{self.dice.randint(1, 3)}" if self.has("locality") else "/r1"
+        racks = 3 + self.scale // 2 if self.has("locality") else 1
+        rack = f"/r{self.dice.randint(1, racks)}"
         node = Node(f"n{self._nodes_made}", self.node_size(), rack, partition)
         self.nodes.append(node)
         return node

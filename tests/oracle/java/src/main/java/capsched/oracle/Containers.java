@@ -2,7 +2,6 @@ package capsched.oracle;
 
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -21,10 +20,15 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.Capacity
 /** Names containers and follows their lives, by listening where a timeline server would. */
 final class Containers extends NoOpSystemMetricPublisher {
   /** A container as the protocol knows it. It keeps none of Hadoop's bulkier objects alive. */
-  record Grant(Application app, int number, ContainerId id, String node, long request,
-      boolean recovered) {
+  record Grant(Application app, int number, long serial, ContainerId id, String node, long request,
+      boolean recovered) implements Comparable<Grant> {
     static final long AM = -1;
-    static final Comparator<Grant> BY_NUMBER = Comparator.comparingInt(Grant::number);
+
+    /** The older comes first. */
+    @Override
+    public int compareTo(Grant other) {
+      return Long.compare(serial, other.serial);
+    }
 
     String name() {
       return app.name + "/" + number;
@@ -40,6 +44,7 @@ final class Containers extends NoOpSystemMetricPublisher {
   private final Map<ContainerId, Grant> live = new HashMap<>();
   private final List<RMContainer> unlaunched = new ArrayList<>();
   private Outcome outcome;
+  private long granted;
 
   Containers(CapacityScheduler scheduler) {
     this.scheduler = scheduler;
@@ -73,7 +78,7 @@ final class Containers extends NoOpSystemMetricPublisher {
       grant.app().am = null;
     } else {
       List<Grant> tasks = grant.app().tasks;
-      tasks.remove(Collections.binarySearch(tasks, grant, Grant.BY_NUMBER));
+      tasks.remove(Collections.binarySearch(tasks, grant));
     }
     outcome.ended.add(grant);
     if (grant.recovered()) {
@@ -112,7 +117,8 @@ final class Containers extends NoOpSystemMetricPublisher {
   /** Gives a running container its name. */
   Grant adopt(Application app, RMContainer container, String node, long request, boolean recovered) {
     int number = ++app.containersGranted;
-    Grant grant = new Grant(app, number, container.getContainerId(), node, request, recovered);
+    Grant grant =
+        new Grant(app, number, ++granted, container.getContainerId(), node, request, recovered);
     live.put(grant.id(), grant);
     if (request == Grant.AM) {
       app.am = grant;

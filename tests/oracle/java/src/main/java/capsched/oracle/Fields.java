@@ -39,6 +39,10 @@ record Fields(JsonObject json) {
     return Amounts.parse(required(name).getAsJsonObject());
   }
 
+  Fields object(String name) {
+    return new Fields(required(name).getAsJsonObject());
+  }
+
   List<String> texts(String name) {
     return list(name, JsonElement::getAsString);
   }
@@ -57,7 +61,7 @@ record Fields(JsonObject json) {
     return values;
   }
 
-  private <T> List<T> list(String name, Function<JsonElement, T> convert) {
+  <T> List<T> list(String name, Function<JsonElement, T> convert) {
     List<T> values = new ArrayList<>();
     if (has(name)) {
       json.getAsJsonArray(name).forEach(element -> values.add(convert.apply(element)));

@@ -12,6 +12,7 @@ import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 import org.apache.hadoop.yarn.security.YarnAuthorizationProvider;
 import org.apache.hadoop.yarn.server.resourcemanager.ClusterMetrics;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.QueueMetrics;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CSAssignment;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacitySchedulerMetrics;
 import org.apache.hadoop.yarn.util.resource.ResourceUtils;
 import org.apache.hadoop.yarn.util.resource.Resources;
@@ -49,6 +50,10 @@ final class Isolation {
     ResourceUtils.resetResourceTypes(site);
     Internals.refreshResourceTypes(Resources.none());
     Internals.refreshResourceTypes(Resources.unbounded());
+    // With the types of an earlier scenario these would not equal nothing, and a heartbeat that
+    // got one of them would never end.
+    CSAssignment.NULL_ASSIGNMENT.setResource(Resources.createResource(0, 0));
+    CSAssignment.SKIP_ASSIGNMENT.setResource(Resources.createResource(0, 0));
   }
 
   private static final class Unreachable extends URLStreamHandler {

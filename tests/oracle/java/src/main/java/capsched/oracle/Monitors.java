@@ -3,11 +3,15 @@ package capsched.oracle;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.server.resourcemanager.monitor.capacity.ProportionalCapacityPreemptionPolicy;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AbstractCSQueue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.AbstractParentQueue;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CSQueue;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacitySchedulerConfiguration;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.QueueManagementDynamicEditPolicy;
 
 /** The policies that a ResourceManager runs on timers, here run when the script says. */
@@ -18,6 +22,18 @@ final class Monitors {
 
   Monitors(Cluster cluster) {
     this.cluster = cluster;
+  }
+
+  /** The milliseconds between two rounds of preemption, if the configuration turns it on. */
+  static Optional<Long> interval(Cluster cluster) {
+    Configuration settings = cluster.scheduler.getConfiguration();
+    if (!settings.getBoolean(YarnConfiguration.RM_SCHEDULER_ENABLE_MONITORS, false)) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        settings.getLong(
+            CapacitySchedulerConfiguration.PREEMPTION_MONITORING_INTERVAL,
+            CapacitySchedulerConfiguration.DEFAULT_PREEMPTION_MONITORING_INTERVAL));
   }
 
   Call preempt(Fields call) {

@@ -30,6 +30,10 @@ final class Outcome {
     details.put(name, value);
   }
 
+  boolean isRefusal() {
+    return details.containsKey("refused");
+  }
+
   void skip() {
     put("skipped", true);
   }

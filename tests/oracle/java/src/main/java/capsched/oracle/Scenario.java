@@ -11,7 +11,7 @@ import java.util.Optional;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 
-/** Runs one script against a new scheduler. */
+/** Runs one script, or one whole workload, against a new scheduler. */
 final class Scenario {
   private final Cluster cluster;
   private final Nodes nodes;
@@ -48,13 +48,16 @@ final class Scenario {
     }
     try (cluster) {
       boolean timed = scenario.flag("time", false);
+      cluster.repeatable = !timed;
+      if (scenario.has("run")) {
+        return new Run(new Scenario(cluster), cluster, scenario.object("run")).play();
+      }
       boolean audited = scenario.flag("audit", false);
       return new Scenario(cluster).play(scenario.objects("calls"), timed, audited);
     }
   }
 
   private JsonObject play(List<Fields> script, boolean timed, boolean audited) {
-    cluster.repeatable = !timed;
     List<Call> calls = script.stream().map(this::prepare).toList();
     List<Outcome> outcomes = new ArrayList<>(calls.size());
     JsonObject result = new JsonObject();
@@ -68,11 +71,11 @@ final class Scenario {
         Watchdog.watch(outcomes.size() - 1);
       }
       try {
-        boolean refused = !perform(call, outcome);
+        perform(call, outcome);
         if (!timed) {
           reservations.reportChanges(outcome);
           if (audited) {
-            Optional<String> fault = audit.fault(refused);
+            Optional<String> fault = audit.fault(outcome.isRefusal());
             if (fault.isPresent()) {
               outcome.put("unsound", fault.get());
               break;
@@ -94,21 +97,23 @@ final class Scenario {
     return result;
   }
 
-  /** Returns whether Hadoop accepted the call. */
-  private boolean perform(Call call, Outcome outcome) {
-    boolean accepted = true;
+  Outcome perform(Call call) {
+    Outcome outcome = new Outcome();
+    perform(call, outcome);
+    return outcome;
+  }
+
+  private void perform(Call call, Outcome outcome) {
     cluster.containers.reportTo(outcome);
     try {
       call.run(outcome);
     } catch (YarnException | IOException refusal) {
       outcome.put("refused", String.valueOf(refusal.getMessage()));
-      accepted = false;
     }
     cluster.events.deliverTo(cluster.scheduler);
-    return accepted;
   }
 
-  private Call prepare(Fields call) {
+  Call prepare(Fields call) {
     return switch (call.text("call")) {
       case "add_node" -> nodes.add(call);
       case "resize_node" -> nodes.resize(call);
