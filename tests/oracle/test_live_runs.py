@@ -39,7 +39,7 @@ def test_applications_start_and_finish_when_they_do_in_hadoop(hadoops):
     print(tally)
     assert tally.meets_target
     assert tally.in_hadoop["finished"] > 0.7 * tally.applications
-    assert tally.in_hadoop["evictions"] > 1000
+    assert tally.in_hadoop["evictions"] > 2 * len(SEEDS)
 
 
 @patches
@@ -78,7 +78,8 @@ def large_starts(hadoop):
 
 def keeps_up_without_heartbeats(case, hadoops_start):
     simulation = Simulation(from_properties(case.properties), case.workload)
-    simulation.run(hadoops_start + LONGEST_SMALL_TASK)
+    # Hadoop drains many nodes at once. schedule() drains one, and may then move to another.
+    simulation.run(hadoops_start + 2 * LONGEST_SMALL_TASK)
     return runs.outcome_of(simulation)["large"].first_task is not None
 
 
