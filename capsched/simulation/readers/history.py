@@ -30,6 +30,7 @@ from capsched.simulation.workload import (
     Workload,
 )
 
+_RECENT_UNIX_TIMES: Final = range(10**9, 3 * 10**9)  # the years 2001 to 2065
 _HADOOPS_STEPS: Final = {MEMORY: 1024}
 
 _T = TypeVar("_T")
@@ -172,11 +173,14 @@ class History:
         for skipped in rows.skipped:
             message = f"skipped {skipped.count:,} of {rows.total:,} rows, first this one"
             self.findings.warn("skipped-rows", f"{message}: {skipped.reason}", skipped.first)
+        start = min((submission.at for submission in self._submissions.values()), default=0)
+        if from_yarn and int(start * 1000) in _RECENT_UNIX_TIMES:
+            message = "its dates are in 1970: times are read as milliseconds, but look like seconds"
+            self.findings.warn("odd-value", message, Source(self.file))
         warnings = self.findings.conclude()
         if not rows.used:
             causes = "".join(f"; {each.count:,} skipped: {each.reason}" for each in rows.skipped)
             raise refusal("no-jobs", f"holds no job to replay{causes}", Source(self.file))
-        start = min(submission.at for submission in self._submissions.values())
         timeline = (evolve(job, at=instant(job.at - start)) for job in self._submissions.values())
         epoch = None if self.origin is None else _date(self.origin + start)
         return Workload(self.nodes, timeline, rows, warnings, epoch, from_yarn)

@@ -92,10 +92,10 @@ class RowReader:
 
     def workload(self) -> Workload:
         for field, count in self._blank.items():
-            message = f"{field} (column {self._places[field][0].column.header}) is not known for"
+            message = f"{field} (column {self._places[field][0].column.header}) is not known"
             self._history.findings.warn(
                 "blank-cells",
-                f"{message} {count:,} jobs, which run without it",
+                f"{message} for {count:,} of the jobs, which run without it",
                 Source(self._history.file),
             )
         return self._history.workload()

@@ -1,5 +1,6 @@
 import gzip
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,13 @@ def application(read):
 
 def executors(job):
     return [list(zip(group.delays, group.duration, strict=True)) for group in job.tasks]
+
+
+def test_times_in_seconds_draw_a_warning(read):
+    in_millis = log(added(10, "1"), end=100)
+    (warning,) = read("log", re.sub(r'(?<="Timestamp":)(\d+)000', r"\1", in_millis)).warnings
+    assert "look like seconds" in warning.message
+    assert not read("log", in_millis).warnings
 
 
 def test_executors_come_and_go_while_the_driver_stays(application):
