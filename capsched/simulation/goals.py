@@ -141,8 +141,9 @@ def located(
             elif paths:
                 fault = f"{name} may be {' or '.join(paths)}"
             else:
-                path = name if name.startswith("root.") else f"root.{name}"
-                hint = f"; did you mean user={name}?" if name in users else suggestion(path, queues)
+                # As long as the name, or their common "root." would make any two look alike.
+                ends = (".".join(path.split(".")[-1 - name.count(".") :]) for path in queues)
+                hint = f"; did you mean user={name}?" if name in users else suggestion(name, ends)
                 fault = f"there is no queue {name}{hint}"
         if fault:
             problems.append(Problem("unknown-scope", f"{goal.text}: {fault}", _SOURCE))

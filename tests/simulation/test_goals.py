@@ -96,6 +96,7 @@ def test_a_service_has_no_turnaround_and_a_stopped_job_has_one_so_far():
     ("scope", "message"),
     [
         ("root.prdo", "did you mean root.prod?"),
+        ("prdo", "did you mean prod?"),
         ("x", "may be root.prod.x or root.production.x"),
         ("user=anne", "did you mean ann?"),
         ("ann", "did you mean user=ann?"),
