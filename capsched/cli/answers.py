@@ -23,7 +23,7 @@ MAX_POINTS: Final = 12
 _BAR: Final = 16
 _DOUBTFUL: Final = 0.25  # of its band, from which a loss is worth showing
 _STOPS: Final = {
-    "runs": "The search used up its {}; --runs allows more.",
+    "runs": "The search was cut short after {}; --runs allows more.",
     "time": "The search ran out of time after {}; this is its best so far.",
     "interrupted": "The search was interrupted after {}; this is its best so far.",
 }

@@ -56,8 +56,13 @@ def effect_sentences(effects: Sequence[Effect]) -> list[str]:
             sentences.append(f"The change drops {more}: rejected, killed or stuck for good.")
     gains, losses = named("gains"), named("loses")
     if gains or losses:
-        better = f"better for {listed(gains) if gains else 'nobody'}"
-        sentences.append(f"Beyond the noise: {better}; worse for {listed(losses) or 'nobody'}.")
+        mixed = [each for each in gains if each in losses]
+        parts = [f"both gains and losses for {listed(mixed)}"] if mixed else []
+        for how, names in (("better", gains), ("worse", losses)):
+            others = [each for each in names if each not in mixed]
+            if others or not mixed:
+                parts.append(f"{how} for {listed(others) or 'nobody'}")
+        sentences.append(f"Beyond the noise: {'; '.join(parts)}.")
     if named("unearned"):
         sentences.append("What gets better only because work is dropped is not counted as a gain.")
     return sentences or ["No change exceeds the noise."]

@@ -2,6 +2,10 @@ import json
 
 import pytest
 
+from capsched.cli.effects import effect_sentences
+from capsched.simulation.experiments.noise import Effect
+from capsched.simulation.standings import Party
+
 LIFT = "--set", "root.dev.user-limit-factor=2"
 
 
@@ -15,6 +19,17 @@ def test_one_file_twice_tries_a_change_to_it(capsched):
     assert "51 GiB → 99 GiB" in done.stdout
     assert "big (ann): running, 48 tasks waiting (user-limit) → running in full" in done.stdout
     assert "root.prod" not in done.stdout
+
+
+def test_a_queue_that_gains_and_loses_is_named_once():
+    effects = [
+        Effect(Party("root.a"), "mean-wait", 10, 20, 1, "loses"),
+        Effect(Party("root.a"), "mean-turnaround", 90, 60, 1, "gains"),
+        Effect(Party("root.b"), "mean-wait", 10, 30, 1, "loses"),
+    ]
+    assert effect_sentences(effects) == [
+        "Beyond the noise: both gains and losses for root.a; worse for root.b."
+    ]
 
 
 def test_no_change_prints_no_table(capsched):

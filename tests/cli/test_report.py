@@ -55,7 +55,8 @@ def lead(page, title):
 def test_a_comparison_leads_with_what_exceeds_the_noise(capsched, write):
     page = page_of(capsched, "compare", *contest(write), "--repeats", "3", "--jobs", "1")
 
-    assert answer(page).startswith("Beyond the noise: better for root.b; worse for root.a")
+    opening = "Beyond the noise: both gains and losses for root.b; worse for root.a."
+    assert answer(page).startswith(opening)
     assert lead(page, "Beyond the noise")[0][-1] == "loses"
     assert ["preemption", "none", "reclaim"] in lead(page, "What differs")
 
