@@ -3,10 +3,13 @@ from itertools import count
 import pytest
 
 from capsched import InputError, InvalidCall, load_config
+from capsched.config.schema import Percent
 from capsched.simulation import Workload
 from capsched.simulation.experiments.workers import here
 from capsched.simulation.goals import parse_goal
-from capsched.simulation.tuning.budget import Effort
+from capsched.simulation.tuning.bench import PLAIN, Bench
+from capsched.simulation.tuning.budget import Budget, Effort
+from capsched.simulation.tuning.search import Search
 from capsched.simulation.tuning.space import Space
 from capsched.simulation.tuning.tuner import tune
 from capsched.simulation.tuning.varying import parse_vary
@@ -217,6 +220,26 @@ def test_time_and_runs_are_budgets(tuned):
     hurried = tuned(GREEDY, SQUEEZED, PROMPT, seconds=12, clock=count().__next__)
     assert hurried.stopped == "time"
     assert tuned(GREEDY, SQUEEZED, PROMPT, runs=12).runs <= 12
+
+
+def test_trimming_ends_although_a_move_fewer_meets_the_goal_at_more_cost():
+    """What a takes from b, b takes from the idle c. That changes two settings, as a's move does."""
+    shares = {"a": 25, "b": 25, "c": 50}
+    queues = {"queues": {name: {"capacity": share} for name, share in shares.items()}}
+    workload = Workload(nodes(2, 2, 2, 2), [*SWEEP, job("other", tasks(8, 600), queue="b")])
+    space, budget = Space(queues, {}, workload.nodes), Budget(here(workload), Effort(4))
+    moves = {(move.key, move.donor): move for move in space.every_move()}
+    both = [moves[f"root.{to}.capacity", f"root.{of}.capacity"] for to, of in ("ab", "bc")]
+    chain = tuple((move, move.values.index(Percent(20))) for move in both)
+    bench = Bench(space, [parse_goal("root.a:longest-turnaround<=21m")], budget, None)
+    bench.score([((), PLAIN)])
+    search = Search(bench, [PLAIN])
+    search.judge([(), chain])
+
+    with budget.keeping(0):
+        search.trim()
+    assert search.tried[chain[:1]].met
+    assert search.best() == chain
 
 
 def test_a_generated_file_is_mended(tmp_path):

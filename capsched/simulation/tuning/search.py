@@ -108,10 +108,11 @@ class Search:
         return scores.cost(before.run, self.tried[change].run), wide
 
     def _prune(self) -> None:
-        while (best := self.best()) and len(best) > 1:
-            results = self.judge([without(best, move) for move, _ in best])
-            if not any(score and score.met for score in results):
-                return
+        """Transfers share settings, so one move fewer may meet the goals and be no better."""
+        pruned = None
+        while (best := self.best()) and len(best) > 1 and best != pruned:
+            self.judge([without(best, move) for move, _ in best])
+            pruned = best
 
     def _shrunk(self, change: Change, move: Move) -> Change:
         missed, met = -1, dict(change)[move]
