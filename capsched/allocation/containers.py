@@ -289,8 +289,9 @@ class ContainerAllocator(Offer):
         return Reserve(self._reservation(members, AMS), Plan(placement, [], math.inf))
 
     def _fits_beside_ams(self, candidate: Candidate, members: Members) -> bool:
+        """An AM is asked anew, since it also leaves room for those who wait for AMs to end."""
         ask, app = candidate.ask, candidate.app
-        if ask.fitted_beside_ams == self._ams_mark():
+        if ask.fitted_beside_ams == self._ams_mark() and not app.awaits_am:
             return True
         fits = not isinstance(prospects.beside_ams(candidate, members), Obstacle)
         if fits and app.min_member == 0 and not members[-1][0].is_particular():

@@ -303,7 +303,8 @@ class Reservations(State):
         usage = user_usage_of(container.app, container.node.partition).leaf_usage
         first = self.in_leaf(usage, TASKS)
         if first is not None and first.lends and first.app.owner is container.app.owner:
-            first.is_overtaken = first.is_overtaken or first.is_over_its_share()
+            outlasts = container.expected_end > self.horizon(first)
+            first.is_overtaken = first.is_overtaken or (outlasts and first.is_over_its_share())
 
     def forget(self, containers: list[Allocation]) -> None:
         """They move to another queue, and so to other pools."""

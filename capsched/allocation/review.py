@@ -41,6 +41,13 @@ class Review(State):
         self._credit = _ALL_CREDIT
 
     def run(self) -> None:
+        """Again if one was dropped or gained a right, which each can do only a few times."""
+        changes = -1
+        while changes != self._reservations.changes:
+            changes = self._reservations.changes
+            self._take_turns()
+
+    def _take_turns(self) -> None:
         reservations, cluster = self._reservations, self._ledger.cluster
         seen = (reservations.changes, cluster.changes, cluster.now)
         if seen != self._seen:
@@ -77,11 +84,14 @@ class Review(State):
     def _review(self, reservation: Reservation) -> int:
         """Returns what it cost."""
         app, members, reservations = reservation.app, reservation.members, self._reservations
-        reservation.right = min(reservation.right, right_of(members))
+        right = reservation.right
+        reservation.right = min(right, right_of(members))
         if reservation.is_overtaken:
             self._inherit_a_right(reservation)
         cost = sum([count for _, count in members])
         if reservation.waits_for == AMS:
+            if reservation.right < right:  # an AM that has a plan may now have to leave it room
+                reservations.changes += 1
             self._review_behind_ams(reservation)
             return cost
         candidate = Candidate(reservations, members, math.inf)

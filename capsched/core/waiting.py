@@ -70,7 +70,7 @@ def _before_activation(engine: Engine, app: App) -> Obstacle:
             kind, keeper = "am" if code else "am-review", leaf.am_limits.kept_for
             if code is None and not engine.cluster.nodes:
                 code, kind = reasons.QUEUE_AM_LIMIT, "no-nodes"
-            elif code is None and keeper not in (None, app):
+            elif code is None and keeper is not None and keeper.precedes(app):
                 code, kind = reasons.QUEUE_AM_LIMIT, "am-kept"
             if code != reasons.QUEUE_AM_LIMIT:  # only the user's moves between two looks
                 used = user.usages[partition.index].am_used

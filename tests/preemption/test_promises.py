@@ -15,8 +15,8 @@ CASES = 600
 RESTLESS = [1047, 3557, 4008, 5838]
 # Elastic gangs whose members may go only in some orders, or not at all
 RARE = [649, 1954, 2754, 9475, 9776, 4030147]
-# Users who could claim room back and forth, and a gang that can spare an AM
-ONCE_BROKEN = [24664, 28647, 29508]
+# Users who could claim room back and forth, a gang that can spare an AM, a queue its own claimant
+ONCE_BROKEN = [24664, 28647, 29508, 6021499]
 # Tried first with each planted fault, since those of priority seldom show
 TELLING = [74, 320, 474]
 FAULTS = [

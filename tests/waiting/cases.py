@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tests.amounts import Amount, fits, part
+from tests.amounts import Amount, fits, part, total
 from tests.placement import choices
 from tests.waiting.jobs import Job, can_ever_start, has_no_better_right, whereabouts
 from tests.waiting.layout import Layout
@@ -82,7 +82,7 @@ class Case:
         shapes = ["small"] * dice.randint(3, 5) + dice.choice([[], [], ["large"], ["gang"]])
         earlier = [self._job(shape) for shape in shapes]
         target, later = self._job(dice.choice(["large", "gang"])), None
-        if target is None or not self._am_is_within_any_share(target):
+        if target is None or not self._ams_are_within_any_share(target, []):
             target = self._job("gang", am_chance=0) or self._job("small", am_chance=0)
         for leaf in (dice.choice(self.site.leaves), target.leaf):
             later = self._job("small", leaf=leaf, am_chance=self._am_chance / 2) or later
@@ -99,15 +99,20 @@ class Case:
         self.target, self._later = target, later
         self._users = dice.choice([USERS, [target.user], ["dan"]])
         # Whoever may rightly be kept waiting could keep the target waiting in turn.
-        earlier = [job for job in earlier if job and has_no_better_right(later, job)]
-        return [*filter(self._am_is_within_any_share, earlier), target]
+        jobs = [target]
+        for job in filter(None, earlier):
+            if has_no_better_right(later, job) and self._ams_are_within_any_share(job, jobs):
+                jobs.insert(-1, job)
+        return jobs
 
-    def _am_is_within_any_share(self, job: Job) -> bool:
+    def _ams_are_within_any_share(self, job: Job, others: list[Job]) -> bool:
         """Else a crowd of users could rightly hold its user at the limit."""
         leaf = job.leaf
         if job.am is None or leaf.user_percent == 100:
             return True
-        return fits(job.am, part(leaf.deserved, leaf.user_percent / 100))
+        own = [each for each in [job, *others] if (each.leaf, each.user) == (leaf, job.user)]
+        ams = total(each.am for each in own if each.am)
+        return fits(ams, part(leaf.deserved, leaf.user_percent / 100))
 
     def _job(self, shape, *, may_be_hopeless=False, leaf=None, am_chance=None) -> Job | None:
         """One that clearly can start, or clearly cannot. After a few misses it tries the least."""

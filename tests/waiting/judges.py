@@ -108,8 +108,9 @@ def broken_limits(replay: Replay) -> Iterator[str]:
 def unfinished(replay: Replay) -> Iterator[str]:
     """Labels that change under running AMs can leave those in the way of their own tasks."""
     is_stranded = any(
-        each.am_runs and each.job.selector and each.started < replay.relabelled
+        each.am_runs and each.started < replay.relabelled
         for each in replay.live.values()
+        if each.job.selector or each.job.together
     )
     for progress in replay.progress.values():
         job = progress.job

@@ -112,10 +112,12 @@ class ProportionalRound:
         return Verdict(neediest or root, why, self._cluster.now, grace, not neediest)
 
     def _furthest_below_its_share(self, partition: Partition) -> str:
+        """One that is over its share in another resource only loses by this round."""
         path, most = "", 0.0
         for leaf in self._leaves:
             share = self._shares[leaf.usage(partition)]
-            if not share.pending.is_zero():
+            is_over = self._calculator.compare(partition.total, share.used, share.ideal) > 0
+            if not is_over and not share.pending.is_zero():
                 lack = share.ideal.minus(share.used)
                 short = self._calculator.dominant_share(partition.total, lack)
                 if short > most:
