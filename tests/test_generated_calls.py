@@ -19,7 +19,7 @@ from tests.generated.steps import Call
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 WITH_A_REPRIEVE = [332, 577, 634, 871]  # one case in some hundreds has one
 # Circling evictions, a queue that expires, time that moves a reservation, and scattered tasks
-RARE = [1217, 20019, 25222, 25700, 1008648, 1013113, 1013358, 2013874]
+RARE = [1217, 20019, 25222, 25700, 1008648, 1013113, 1013358, 2013874, 7004121, 7006650, 7013277]
 
 
 @pytest.fixture(scope="module")

@@ -108,13 +108,14 @@ class Candidate(Use):
         entries, total = self._reservations.by_pool.get(pool), ZERO
         if entries is None:
             return total
+        is_cap = isinstance(pool, UserUsage)  # which a container may pass, so it can be overfull
         for kept in entries:
             reservation = kept.reservation
             if reservation.waits_for == AMS:
                 continue
-            short = kept.short()
+            short = kept.growth() if is_cap else kept.short()
             horizon = self._reservations.horizon(reservation)
-            if self.ends > horizon and short.has_any() and self.respects(reservation):
+            if self.ends > horizon and (is_cap or short.has_any()) and self.respects(reservation):
                 total = total.plus(short)
                 self.keeper = reservation
                 if reservation.lends:

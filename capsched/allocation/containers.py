@@ -308,9 +308,13 @@ class ContainerAllocator(Offer):
     def _is_first(self, candidate: Candidate, waits_for: int) -> bool:
         standing = candidate.standing()
         holder = self.ledger.reservations.in_leaf(standing.usage, waits_for)
-        if holder is None or standing.outranks(holder):
+        if holder is None:
             return True
-        return waits_for == TASKS and _gives_way(holder, candidate.app)
+        if waits_for == TASKS and holder.app.owner is not candidate.app.owner:
+            gives_way = holder.is_over_its_share()
+            if gives_way != standing.is_over_its_share():
+                return gives_way
+        return standing.outranks(holder)
 
     def _may_wait_for_ams(self, candidate: Candidate) -> bool:
         return self.ledger.lasting_ams > 0 and self._is_first(candidate, AMS)
@@ -332,11 +336,8 @@ class ContainerAllocator(Offer):
 
 
 def _is_behind(app: App, holder: Reservation) -> bool:
-    return holder.app.precedes(app) and not _gives_way(holder, app)
-
-
-def _gives_way(holder: Reservation, app: App) -> bool:
-    return holder.app.owner is not app.owner and holder.is_over_its_share()
+    is_same_user = holder.app.owner is app.owner
+    return holder.app.precedes(app) and (is_same_user or not holder.is_over_its_share())
 
 
 def next_members(app: App) -> Members:

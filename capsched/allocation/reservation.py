@@ -48,6 +48,10 @@ class Standing(State):
         self.right = right
         self.number = number
 
+    def is_over_its_share(self) -> bool:
+        user = user_usage_of(self.app, self.ask.partition)
+        return user.user.manager.exceeds(self.usage, user.used, _LIVE.user_limit(user))
+
     def outranks(self, other: Standing) -> bool:
         """A claim; else its leaf's order; else the better right; else the earlier reservation."""
         if CLAIM not in (self.right, other.right) and self.usage is other.usage:
@@ -70,9 +74,13 @@ class Kept(State):
         self.need = Vector()
         self.ending = Vector()
 
+    def growth(self) -> Vector:
+        """What use will gain by its start. One that lends counts on what ends in time."""
+        return self.need.minus(self.ending) if self.reservation.lends else self.need
+
     def short(self) -> Vector:
-        """What must stay free now. One that lends counts on what ends in time."""
-        return self.need.minus(self.ending).greatest(ZERO) if self.reservation.lends else self.need
+        """What must stay free now."""
+        return self.growth().greatest(ZERO) if self.reservation.lends else self.need
 
 
 @final
@@ -105,10 +113,6 @@ class Reservation(Standing):
         is_plain = not (self.app.awaits_am or self.app.missing_members > 0)
         self.keeps_more = waits_for == TASKS and not lends and is_plain
         self._more, self._more_at = ZERO, -1
-
-    def is_over_its_share(self) -> bool:
-        user = user_usage_of(self.app, self.ask.partition)
-        return user.user.manager.exceeds(self.usage, user.used, _LIVE.user_limit(user))
 
     def has_its_room(self) -> bool:
         """Whether what it needs is free where it was planned."""

@@ -41,19 +41,19 @@ class Review(State):
         self._credit = _ALL_CREDIT
 
     def run(self) -> None:
-        """Again if one was dropped or gained a right, which each can do only a few times."""
-        changes = -1
-        while changes != self._reservations.changes:
-            changes = self._reservations.changes
-            self._take_turns()
+        """Again while one plan has upset another, for as long as the credit lasts."""
+        while self._take_turns() and len(self._reservations.all) > 1:
+            pass
 
-    def _take_turns(self) -> None:
+    def _take_turns(self) -> bool:
+        """Returns whether any was reviewed."""
         reservations, cluster = self._reservations, self._ledger.cluster
         seen = (reservations.changes, cluster.changes, cluster.now)
         if seen != self._seen:
             self._credit += _CREDIT_PER_REVIEW + _CREDIT_PER_CHANGE * (seen[0] - self._seen[0])
             self._round, self._seen = self._round + 1, seen
-        for reservation in list(reservations.all) if self._credit > 0 else []:
+        credit = self._credit
+        for reservation in list(reservations.all) if credit > 0 else []:
             is_current = reservation.reviewed_at == self._round and not reservation.is_overtaken
             if reservation.waits_for != VICTIMS and not is_current and self._is_due(reservation):
                 reservation.reviewed_at = self._round
@@ -64,7 +64,8 @@ class Review(State):
                 self._credit -= cost
                 if self._credit <= 0:
                     break
-        self._credit = min(self._credit, _MOST_CREDIT)
+        is_spent, self._credit = self._credit < credit, min(self._credit, _MOST_CREDIT)
+        return is_spent
 
     def _is_due(self, reservation: Reservation) -> bool:
         running, now = self._ledger.running, self._ledger.cluster.now

@@ -6,6 +6,7 @@ import itertools
 import random
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from tests.amounts import Amount, fits, part, total
 from tests.placement import choices
@@ -78,7 +79,7 @@ class Case:
         return jobs
 
     def _jobs_before_a_stream(self) -> list[Job]:
-        dice = self._dice
+        dice, may_follow = self._dice, partial(has_no_better_right, may_claim=self.site.preempts)
         shapes = ["small"] * dice.randint(3, 5) + dice.choice([[], [], ["large"], ["gang"]])
         earlier = [self._job(shape) for shape in shapes]
         target, later = self._job(dice.choice(["large", "gang"])), None
@@ -86,7 +87,7 @@ class Case:
             target = self._job("gang", am_chance=0) or self._job("small", am_chance=0)
         for leaf in (dice.choice(self.site.leaves), target.leaf):
             later = self._job("small", leaf=leaf, am_chance=self._am_chance / 2) or later
-            if later and has_no_better_right(replace(later, priority=0), target):
+            if later and may_follow(replace(later, priority=0), target):
                 break
         else:
             later = replace(target, min_member=0, am=None)
@@ -101,7 +102,7 @@ class Case:
         # Whoever may rightly be kept waiting could keep the target waiting in turn.
         jobs = [target]
         for job in filter(None, earlier):
-            if has_no_better_right(later, job) and self._ams_are_within_any_share(job, jobs):
+            if may_follow(later, job) and self._ams_are_within_any_share(job, jobs):
                 jobs.insert(-1, job)
         return jobs
 

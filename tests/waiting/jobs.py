@@ -112,15 +112,22 @@ def can_ever_start(job: Job, site: Site, where: Whereabouts) -> bool | None:
     return True if job.begins_in(empty, where) else None
 
 
-def has_no_better_right(later: Job, job: Job) -> bool:
-    """Only where that is beyond doubt. Within a leaf, priority alone gives a better right."""
+def has_no_better_right(later: Job, job: Job, *, may_claim: bool) -> bool:
+    """Only where that is beyond doubt. Within a leaf, priority alone gives a better right.
+
+    Reclaim honours a claim even on what deserved leaves out, and nobody can claim that back.
+    """
     if later.leaf is job.leaf:
         return later.priority <= job.priority
     ours = [queue for queue in job.leaf.lineage if queue not in later.leaf.lineage]
     theirs = [queue for queue in later.leaf.lineage if queue not in job.leaf.lineage]
-    return all(_is_owed(job, queue) for queue in ours) or all(
-        _always_borrows(later, queue) for queue in theirs
-    )
+    is_unbounded = may_claim and any(_leaves_out(queue, later.size) for queue in theirs)
+    is_owed = not is_unbounded and all(_is_owed(job, queue) for queue in ours)
+    return is_owed or all(_always_borrows(later, queue) for queue in theirs)
+
+
+def _leaves_out(queue: Queue, size: Amount) -> bool:
+    return any(n and owed == UNLIMITED for n, owed in zip(size, queue.deserved, strict=True))
 
 
 def _is_owed(job: Job, queue: Queue) -> bool:
