@@ -60,7 +60,8 @@ def states_in_words(total: Statistics) -> list[str]:
 
 def print_rows(page: Page, rows: Rows | None) -> None:
     if rows:
-        page.line(f"Of {counted(rows.total, 'row')}, {rows.used:,} became applications.")
+        became = "an application" if rows.used == 1 else "applications"
+        page.line(f"Of {counted(rows.total, 'row')}, {rows.used:,} became {became}.")
         for skipped in rows.skipped:
             page.line(f"{skipped.count:,} skipped: {skipped.reason}", indent=2)
         for assumption in rows.assumed:
