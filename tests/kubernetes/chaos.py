@@ -105,10 +105,11 @@ def _await_bindings(kubelets, count, seconds):
         time.sleep(0.005)
 
 
-def wreak(cluster, chance, faults, restarts, report=lambda tally: None):
+def wreak(cluster, chance, faults, restarts, turnover=0.5, report=lambda tally: None):
     """Every other fault is aimed at a gang's binding. Returns a tally of what happened.
 
     After each, every gang must come to be whole or unbound, with no node ever overcommitted.
+    Then the share `turnover` of the running jobs finishes.
     """
     work, server, tally = Workload(cluster, chance), cluster.server, Counter()
     cluster.add(*(node(f"n{index}", cpu=12, gpus=8) for index in range(6)))
@@ -139,7 +140,7 @@ def wreak(cluster, chance, faults, restarts, report=lambda tally: None):
         tally["seen to cut a gang's binding short"] += f"alice/wide{serial}" in work.partial()
         _leader_among(schedulers)
         wait_until(work.is_sound, "no pod is missing and no gang is partial")
-        work.finish(share=0.5)
+        work.finish(share=turnover)
         assert not cluster.kubelets.faults
         report(tally)
 
