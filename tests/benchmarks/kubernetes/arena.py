@@ -25,7 +25,8 @@ def api_server():
 
 
 def capsched(server, *arguments):
-    access = [f"--kubeconfig={server.kubeconfig()}", "--listen=127.0.0.1:0"]
+    """As the administrator, like its rivals, whom the server spares RBAC and flow control."""
+    access = [f"--kubeconfig={server.kubeconfig('admin')}", "--listen=127.0.0.1:0"]
     return [sys.executable, "-P", "-m", "capsched", "kubernetes", *access, *arguments]
 
 

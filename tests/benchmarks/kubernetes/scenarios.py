@@ -14,6 +14,7 @@ from tests.runtime.kubernetes.manifests import GPU, key_of, node, volcano_job, v
 
 # Seconds
 LIMIT = 15  # after which a request counts as not started
+_STREAM_LIMIT = 30  # the same behind a stream
 _CALM = 1.5  # before a request, and after its start: more than one of Volcano's cycles
 
 
@@ -115,8 +116,19 @@ def over_quota(arena, chance):
     return request(arena, job("bob/small", 8, "a"))
 
 
-def queue_order(arena, chance):
-    """Of 10 GPUs, q1 has 2. When the rest open, both jobs of 4 are due, and not q2's next of 2."""
+def queue_order(arena, _chance):
+    """Of 10 GPUs, q1 has 2. At the start both jobs of 4 are due, and not q2's next of 2."""
+    group, running = job("alice/running", 1, "q1", 2)
+    running["spec"]["nodeName"] = "n0"
+    due = [*job("alice/large", 1, "q1", 4), *job("bob/large", 1, "q2", 4)]
+    arena.add(*always_there(), *nodes(1, 10), queue("q1", 5), queue("q2", 5), group, running, *due)
+    arena.add(*job("bob/small", 1, "q2", 2))
+    arena.kubelets.start()
+    return outcome(arena, due, arena.start_scheduler())
+
+
+def order_after_cordon(arena, chance):
+    """The same when 8 of the GPUs open only after all three jobs have waited."""
     cluster = [node("first", gpus=2), node("rest", gpus=8, unschedulable=True)]
     cluster += [queue("q1", 5), queue("q2", 5)]
     due = [*job("alice/large", 1, "q1", 4), *job("bob/large", 1, "q2", 4)]
@@ -134,21 +146,21 @@ def queue_order(arena, chance):
 def large_behind_small(arena, chance):
     """A pod of 8 GPUs, on 4 nodes that pods of one keep full. Each of those runs 2 to 6 seconds.
 
-    The GPUs are the mean of the 15 seconds from the request.
+    The GPUs are the mean of the 30 seconds from the request.
     """
     begin(arena, chance, [*nodes(4), queue("a", 32)], singles("alice/first", 32, "a"))
     large = job("bob/large", 1, "a", 8)
     large[0]["metadata"]["annotations"] = {"sla-waiting-time": "1s"}
     lead_in = 3
     with ThreadPoolExecutor(1) as pool:
-        streaming = pool.submit(_stream, arena, chance, lead_in + LIMIT + 0.5)
+        streaming = pool.submit(_stream, arena, chance, lead_in + _STREAM_LIMIT + 0.5)
         time.sleep(lead_in)
         since = time.perf_counter()
         arena.add(*large)
-        times = arena.wait_for(large, since, LIMIT)
+        times = arena.wait_for(large, since, _STREAM_LIMIT)
         streaming.result()
     watch = arena.stopwatch
-    return Outcome(*times, len(watch.evicted), watch.mean_gpus(since, since + LIMIT))
+    return Outcome(*times, len(watch.evicted), watch.mean_gpus(since, since + _STREAM_LIMIT))
 
 
 def _stream(arena, chance, seconds):
@@ -217,7 +229,7 @@ def burst_of_gangs(arena, chance):
 
 TREES = (full_cluster, lost_gpu)
 ALL = (
-    *(full_cluster, lost_gpu, over_quota, queue_order),
+    *(full_cluster, lost_gpu, over_quota, queue_order, order_after_cordon),
     *(large_behind_small, reclaim_from_large, reclaim_from_small),
     *(start_with_gangs, start_with_singles, burst_of_gangs),
 )
