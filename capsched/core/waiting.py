@@ -72,10 +72,13 @@ def _before_activation(engine: Engine, app: App) -> Obstacle:
                 code, kind = reasons.QUEUE_AM_LIMIT, "no-nodes"
             elif code is None and keeper is not None and keeper.precedes(app):
                 code, kind = reasons.QUEUE_AM_LIMIT, "am-kept"
-            if code != reasons.QUEUE_AM_LIMIT:  # only the user's moves between two looks
-                used = user.usages[partition.index].am_used
-                return Obstacle(reasons.USER_AM_LIMIT, kind, leaf, partition, am.size, used, limit)
-            found = Obstacle(code, kind, leaf, partition, am.size, usage.am_used, usage.am_limit)
+                if keeper.owner is user and keeper.am is not None:
+                    code = leaf.am_limits.obstacle(keeper, keeper.am, limit)
+            if code == reasons.QUEUE_AM_LIMIT:
+                used, limit = usage.am_used, usage.am_limit
+            else:  # only the user's moves between two looks
+                code, used = reasons.USER_AM_LIMIT, user.usages[partition.index].am_used
+            found = Obstacle(code, kind, leaf, partition, am.size, used, limit)
             found.kept_for = keeper if kind == "am-kept" else None
             return found
     full = engine.lifecycle.parallel.full_queue(app)

@@ -59,9 +59,10 @@ class _Wording:
         figures = f"AMs use {self._used} of {self._limit}, and this one needs {self._needed}"
         if self._found.code == reasons.USER_AM_LIMIT and self._found.kind == "am":
             return f"user {user} is at the user AM limit in {where}: {figures}"
+        whose = f"user {user}'s" if self._found.code == reasons.USER_AM_LIMIT else "its"
         return {
             "am": f"{where} is at its AM limit: {figures}",
-            "am-kept": f"{where} keeps what is left under its AM limit for {self._keeper}",
+            "am-kept": f"{where} keeps what is left under {whose} AM limit for {self._keeper}",
             "no-nodes": "the cluster has no nodes, so the AM limit is nothing",
             "am-review": f"user {user} was at the user AM limit when {where} last looked; as in "
             "Hadoop, it looks again when an application comes or goes, or the nodes change",

@@ -12,7 +12,7 @@ CASES = 400
 # An AM beside its domain, ways to wait too long beside AMs, and a holder pushed over its limit
 RARE = [4821, 21719, 25107, 3001278, 3010785, 4001082, 4018237, 4000585]
 # A gang's own user borrows its room on low estimates; a wait for AMs gains a right; a stale reason
-RARE += [6005568, 6011358, 6031569, 6031751, 6049951, 6019311, 7009058]
+RARE += [6005568, 6011358, 6031569, 6031751, 6049951, 6019311, 7009058, 8006043, 8046899]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),

@@ -9,7 +9,7 @@ from capsched.allocation import prospects
 from capsched.allocation.candidate import Candidate
 from capsched.allocation.containers import first_tasks
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.reservation import AMS, TASKS, Reservation
+from capsched.allocation.reservation import AMS, SHARE, TASKS, Reservation
 from capsched.config.schema import Preemption
 from capsched.model.application import (
     ACTIVE,
@@ -204,8 +204,8 @@ class ReclaimRound:
         """One without victims must be deserved, and have its turn in its leaf."""
         app = search.app
         if not search.victims:
-            waits_for, leaf = [TASKS, AMS] if app.awaits_am else [TASKS], search.user.leaf_usage
-            firsts = [self._ledger.reservations.in_leaf(leaf, each) for each in waits_for]
+            lines = [TASKS, SHARE, AMS] if app.awaits_am else [TASKS, SHARE]
+            firsts = [self._ledger.reservations.in_leaf(search.user.leaf_usage, n) for n in lines]
             is_behind = any(first is not None and first.app.precedes(app) for first in firsts)
             return search.rights.is_deserved and not is_behind
         if (
