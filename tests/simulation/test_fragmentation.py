@@ -1,6 +1,8 @@
 """What was stranded, beside a count that goes only by the workload and by where tasks run."""
 
+import math
 import random
+import statistics
 from collections import Counter
 
 import pytest
@@ -133,7 +135,9 @@ def test_a_large_run_is_sampled_and_says_so(monkeypatch):
     assert stranded["sampled"]
     assert len(readings) < len(instants) / 3
     for name, amounts in seconds.items():
-        assert stranded["mean"][name] == pytest.approx(sum(amounts) / len(amounts), rel=0.1)
+        standard_error = statistics.pstdev(amounts) / math.sqrt(len(readings))
+        assert abs(stranded["mean"][name] - statistics.mean(amounts)) < 3 * standard_error
+        assert 3 * standard_error < statistics.mean(amounts)
 
 
 def test_a_run_that_takes_no_time_has_only_a_present():
