@@ -148,7 +148,7 @@ def test_the_documented_switch_from_volcano(cluster):
     )
 
     # A job's controller makes its pods only once its PodGroup is let in.
-    assert wait_for_status(cluster, new, phase="Inqueue") == {"phase": "Inqueue"}
+    assert "conditions" not in wait_for_status(cluster, new, phase="Inqueue", running=0)
     cluster.add(*members)
     (shown,) = wait_until(lambda: wait_for_status(cluster, new).get("conditions"), "it says why")
     assert shown["type"] == "Unschedulable"

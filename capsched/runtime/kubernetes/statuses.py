@@ -135,10 +135,9 @@ def as_patch(item: Object, status: PodGroupStatus | Mapping[str, str]) -> Patch:
         earlier = (item.status or {}).get("allocated") if isinstance(item, Queue) else None
         return {"allocated": dict.fromkeys(earlier or ()) | dict(status)}
     assert isinstance(item, PodGroup)
+    # Also what seems unchanged, since the watch may not have brought the last write yet.
     patch: Patch = {
-        name: getattr(status, name)
-        for name in ("phase", "running", "succeeded", "failed")
-        if getattr(status, name) != getattr(item.status, name)
+        name: getattr(status, name) for name in ("phase", "running", "succeeded", "failed")
     }
     if status.conditions != item.status.conditions:
         now = {"lastTransitionTime": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
