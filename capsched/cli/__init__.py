@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import io
 import sys
-from importlib import metadata
+from importlib import import_module, metadata
+from typing import Final
 
 import click
 
-from capsched.cli.check import check
-from capsched.cli.compare import compare
-from capsched.cli.convert import convert
-from capsched.cli.explain import explain
-from capsched.cli.kubernetes import kubernetes
 from capsched.cli.options import INTERRUPTED
-from capsched.cli.simulate import simulate
-from capsched.cli.size import size
-from capsched.cli.tune import tune
 from capsched.model import vector
+
+_COMMANDS: Final = (
+    *("check", "compare", "convert", "explain"),
+    *("kubernetes", "simulate", "size", "tune"),
+)
 
 
 class _Commands(click.Group):
+    """Each command is in the module of its name, which loads only when it is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # click suggests a spelling only from among the commands that have been added.
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
+            self.add_command(getattr(import_module(f"{__name__}.{name}"), name))
+        return super().get_command(ctx, cmd_name)
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -43,7 +52,6 @@ def _version(ctx: click.Context, _option: click.Parameter, asked: bool) -> None:
 @click.group(
     "capsched",
     cls=_Commands,
-    commands=[check, compare, convert, explain, kubernetes, simulate, size, tune],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

@@ -13,7 +13,8 @@ from capsched.cli.effects import print_effects, print_settings
 from capsched.cli.figures import counted
 from capsched.cli.goals import exit_unless, figure, print_checked, reading_text
 from capsched.cli.options import INTERRUPTED
-from capsched.cli.output import Cell, Page, print_json
+from capsched.cli.output import print_json
+from capsched.cli.page import Cell, Page
 from capsched.model.quantity import format_time
 from capsched.simulation.results import problems_result
 from capsched.simulation.tuning.answers import Answer, Point, Sizing, Tuning

@@ -19,7 +19,8 @@ from capsched.cli.options import (
     queues_argument,
     set_option,
 )
-from capsched.cli.output import Cell, Page, print_json, print_problems, reporting_bad_input
+from capsched.cli.output import print_json, print_problems, reporting_bad_input
+from capsched.cli.page import Cell, Page
 from capsched.cli.starvation import Assured
 from capsched.config.schema import ROOT, Capacity, PartitionShare, Percent, Weight
 from capsched.diagnosis.edits import syntax_of, where

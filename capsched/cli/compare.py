@@ -11,7 +11,8 @@ from capsched.cli.differences import print_differences
 from capsched.cli.export import comparison_csv
 from capsched.cli.goals import exit_unless, goal_option, print_checked, read_goals, with_goals
 from capsched.cli.options import FILE, json_option, set_option
-from capsched.cli.output import Page, print_json, reporting_bad_input
+from capsched.cli.output import print_json, reporting_bad_input
+from capsched.cli.page import Page
 from capsched.cli.parallel import Parallel, parallel_options
 from capsched.cli.progress import Progress
 from capsched.cli.replay import Replay, workload_options

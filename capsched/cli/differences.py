@@ -10,7 +10,7 @@ from capsched.cli import measures
 from capsched.cli.effects import effect_sentences, print_effects, print_settings
 from capsched.cli.figures import counted
 from capsched.cli.measures import Measure, outcome_in_words
-from capsched.cli.output import Page
+from capsched.cli.page import Page
 from capsched.cli.stranded import print_stranded
 from capsched.cli.summary import MAX_QUEUES, MAX_USERS, print_rows, states_in_words
 from capsched.model.quantity import format_time

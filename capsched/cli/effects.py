@@ -7,7 +7,7 @@ from typing import Final
 
 from capsched.cli.figures import counted
 from capsched.cli.goals import figure
-from capsched.cli.output import Page
+from capsched.cli.page import Page
 from capsched.config.differences import Difference
 from capsched.config.values import listed
 from capsched.simulation.experiments.noise import DROPPED, PENDING, Effect, Verdict

@@ -9,7 +9,7 @@ import click
 
 from capsched.cli.figures import number
 from capsched.cli.options import parsed_with
-from capsched.cli.output import Page
+from capsched.cli.page import Page
 from capsched.model.quantity import format_time
 from capsched.simulation import Simulation
 from capsched.simulation.goals import Goal, Reading, parse_goal

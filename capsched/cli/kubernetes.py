@@ -9,6 +9,8 @@ import os
 import re
 import socket
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Final
@@ -20,6 +22,7 @@ from capsched.cli.options import FILE, parsed_with, set_option
 from capsched.cli.output import printable, reporting_bad_input
 
 _LIBRARIES: Final = ("aiohttp", "kubernetes", "msgspec", "prometheus_client")
+_AUTHORITIES: Final = "SSL_CERT_FILE"
 _OBJECTS_BETWEEN_COLLECTIONS: Final = 100_000
 
 
@@ -33,6 +36,26 @@ class _Formatter(logging.Formatter):
 def require_libraries() -> None:
     if not all(map(find_spec, _LIBRARIES)):
         raise click.ClickException("this command needs the extra capsched[kubernetes]")
+
+
+@contextmanager
+def _importing_quickly() -> Iterator[None]:
+    """aiohttp loads the system's authorities twice, for default contexts that are not used here.
+
+    And the collector would go over all modules and pods again and again during a start.
+    """
+    authorities = os.environ.get(_AUTHORITIES)
+    os.environ[_AUTHORITIES] = os.devnull
+    gc.disable()
+    try:
+        yield
+    finally:
+        del os.environ[_AUTHORITIES]
+        if authorities is not None:
+            os.environ[_AUTHORITIES] = authorities
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.enable()
 
 
 def _parse_name(text: str) -> str:
@@ -143,15 +166,13 @@ def kubernetes(
     if kubeconfig is None and "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise click.UsageError("Outside a cluster, give --kubeconfig.")
     require_libraries()
-    # At the default, the collector goes over all modules and pods again and again during a start.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    with _importing_quickly():
+        import asyncio
 
-    import asyncio
-
-    from capsched.runtime.kubernetes.client.credentials import from_kubeconfig, in_cluster
-    from capsched.runtime.kubernetes.decisions.planner import Policy
-    from capsched.runtime.kubernetes.service import Service
-    from capsched.runtime.kubernetes.term import Settings
+        from capsched.runtime.kubernetes.client.credentials import from_kubeconfig, in_cluster
+        from capsched.runtime.kubernetes.decisions.planner import Policy
+        from capsched.runtime.kubernetes.service import Service
+        from capsched.runtime.kubernetes.term import Settings
 
     _start_logging(verbose)
     settings = Settings(

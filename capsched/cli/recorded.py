@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from capsched.cli.measures import NOTHING
-from capsched.cli.output import Cell, Page
+from capsched.cli.page import Cell, Page
 from capsched.model.quantity import format_time
 from capsched.simulation import Simulation
 from capsched.simulation.gaps import causes

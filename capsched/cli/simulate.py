@@ -9,7 +9,8 @@ import click
 from capsched.cli.export import simulation_csv
 from capsched.cli.goals import exit_unless, goal_option, print_readings, read_goals, with_goals
 from capsched.cli.options import FILE, json_option, queues_argument, set_option
-from capsched.cli.output import Page, print_json, reporting_bad_input
+from capsched.cli.output import print_json, reporting_bad_input
+from capsched.cli.page import Page
 from capsched.cli.replay import Replay, workload_options
 from capsched.cli.report import Report, Run, leads
 from capsched.cli.saving import check_outputs, csv_option, report_option, save

@@ -8,7 +8,7 @@ from itertools import groupby
 from attrs import asdict
 
 from capsched.cli.figures import amount, percent
-from capsched.cli.output import Cell, Page
+from capsched.cli.page import Cell, Page
 from capsched.config.values import listed
 from capsched.diagnosis.starvation import Amounts, Starvation
 from capsched.model.quantity import MEMORY, VCORES

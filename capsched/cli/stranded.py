@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple
 
 from capsched.cli.figures import amount
-from capsched.cli.output import Page
+from capsched.cli.page import Page
 from capsched.model.quantity import format_time
 from capsched.simulation import Simulation
 from capsched.simulation.fragmentation import even_times

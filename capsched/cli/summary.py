@@ -8,7 +8,7 @@ from typing import Final, NamedTuple, get_args
 
 from capsched.cli.figures import amount_lines, counted
 from capsched.cli.measures import resources_used
-from capsched.cli.output import Cell, Page
+from capsched.cli.page import Cell, Page
 from capsched.cli.recorded import HEADERS, median_and_p95, print_recorded
 from capsched.cli.stranded import print_stranded
 from capsched.model.quantity import format_time

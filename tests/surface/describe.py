@@ -126,8 +126,10 @@ def python_surface():
 
 def command_surface():
     """A command's arguments and options read as a signature, and the rest as names."""
-    names, signatures = {"$ capsched": sorted(main.commands)}, {}
-    for command in [main, *main.commands.values()]:
+    context = click.Context(main)
+    commands = main.list_commands(context)
+    names, signatures = {"$ capsched": commands}, {}
+    for command in [main, *(main.get_command(context, name) for name in commands)]:
         path = "$ capsched" if command is main else f"$ capsched {command.name}"
         arguments, options = [], []
         for each in command.params:

@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 # Seconds
 _TICK: Final = 0.25  # between decisions when nothing happens
 _GATHERING: Final = 0.02  # at least between decisions, so that one serves many changes
-_CHORES: Final = 1.0  # between looks at the queues, and at the waiting pods' outlook
+_CHORES: Final = 1.0  # between looks at the queues, and at the waiting pods' places in line
 _SAVE: Final = 60.0  # between saves of the past use
 _LONGEST_REST: Final = 3.0
 _LAST_SAVE: Final = 10.0

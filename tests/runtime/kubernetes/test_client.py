@@ -122,7 +122,7 @@ def test_a_watch_resumes_where_it_was_and_lists_again_once_it_has_expired(pauses
         )
     )
     assert diary == ["put a", "put b", "put c", "remove b", "remove c", "put new-b"]
-    assert versions == [None, None, "5", "9", "9", None, "20"]
+    assert versions == ["0", None, "5", "9", "9", None, "20"]
 
 
 def test_half_a_list_is_never_passed_on(pauses):

@@ -90,8 +90,9 @@ def run(write):
 
 @pytest.fixture(autouse=True)
 def _process_left_alone(monkeypatch):
+    monkeypatch.setattr("gc.freeze", lambda: None)
     monkeypatch.setattr("gc.set_threshold", lambda _: None)
-    monkeypatch.setattr(sys.modules["capsched.cli.kubernetes"], "_start_logging", lambda _: None)
+    monkeypatch.setattr("capsched.cli.kubernetes._start_logging", lambda _: None)
 
 
 @pytest.mark.parametrize(
@@ -140,5 +141,8 @@ def test_a_port_in_use(run, kubeconfig):
 
 
 def test_the_other_commands_load_none_of_its_libraries():
-    script = "import sys, capsched.cli; assert not {'aiohttp', 'kubernetes'} & set(sys.modules)"
+    script = (
+        "import sys, capsched.cli; capsched.cli.main(['--help'], standalone_mode=False);"
+        "assert not {'aiohttp', 'kubernetes'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)

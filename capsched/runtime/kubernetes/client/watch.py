@@ -21,7 +21,7 @@ from capsched.runtime.kubernetes.client.api import (
     convert,
     decode,
 )
-from capsched.runtime.kubernetes.objects import Object
+from capsched.runtime.kubernetes.objects import Object, Pod
 
 logger = logging.getLogger(__name__)
 
@@ -50,16 +50,18 @@ class _Page(msgspec.Struct):
     items: list[msgspec.Raw]
 
 
-async def list_all(api: Api, path: str, kind: type[_T]) -> tuple[list[_T], str]:
-    """With no resourceVersion asked for, a list is never stale. Returns its version too."""
+async def list_all(
+    api: Api, path: str, kind: type[_T], *, may_lag: bool = False
+) -> tuple[list[_T], str]:
+    """Returns its version too. One that `may_lag` comes from the server's cache, like a watch."""
     items: list[_T] = []
-    query = {"limit": _PAGE}
+    query = {"limit": _PAGE} | ({"resourceVersion": "0"} if may_lag else {})
     while True:
         page = await api.get(path, _Page, **query)
         items += [decode(item, kind) for item in page.items]
         if not page.metadata.next_page:
             return items, page.metadata.resource_version
-        query["continue"] = page.metadata.next_page
+        query = {"limit": _PAGE, "continue": page.metadata.next_page}
 
 
 class Watch(Generic[_T]):
@@ -83,6 +85,7 @@ class Watch(Generic[_T]):
         self._version: str | None = None
         self._stream: Any = watch.Watch()
         self._failures = 0
+        self._is_first = True
         self.is_current = False  # whether the follower has all objects, and hears of changes
 
     async def run(self) -> None:
@@ -113,7 +116,10 @@ class Watch(Generic[_T]):
         await asyncio.sleep(error.pause(self._failures))
 
     async def _list(self) -> None:
-        self._replace(*await list_all(self._api, self._path, self._kind))
+        """Only a first list may lag, as in client-go. One of pods could miss a recent binding."""
+        may_lag = self._is_first and self._kind is not Pod
+        self._is_first = False
+        self._replace(*await list_all(self._api, self._path, self._kind, may_lag=may_lag))
         if self._forbidden is not None:
             self._forbidden.discard(self._kind)
 

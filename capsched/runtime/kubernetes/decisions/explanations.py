@@ -19,7 +19,7 @@ from capsched.scheduler import CapacityScheduler
 # Seconds
 _FIRST_LOOK: Final = 0.5  # after a pod's arrival; most are bound by then
 _NEXT_LOOK: Final = 5.0
-_NEW_OUTLOOK: Final = 60.0  # or each start would have every waiting pod written to
+_NEW_FORECAST: Final = 60.0  # or each start would have every waiting pod written to
 _REWORDED_EVENT: Final = 60.0  # a message's figures may change all the time
 _REPEATED_EVENT: Final = 600.0  # the API server drops an Event after an hour
 
@@ -31,12 +31,12 @@ MOST_FORECAST: Final = 3000  # pods, running and waiting; nothing is decided dur
 class Explanation:
     pod: Pod
     reason: Reason
-    outlook: str  # its place in line and its expected start, if they are known
+    forecast: str  # its place in line and its expected start, if they are known
     merits_event: bool
 
     @property
     def message(self) -> str:
-        return f"{self.reason.message}. {self.outlook}" if self.outlook else self.reason.message
+        return f"{self.reason.message}. {self.forecast}" if self.forecast else self.reason.message
 
 
 @define
@@ -45,8 +45,8 @@ class _Record:
     due: float
     announced: Reason | None = None
     announced_at: float = 0.0
-    outlook: str = ""
-    outlook_at: float = 0.0
+    forecast: str = ""
+    forecast_at: float = 0.0
 
 
 class Explainer:
@@ -58,8 +58,8 @@ class Explainer:
         self._epoch = epoch
         self._new: OrderedDict[str, _Record] = OrderedDict()
         self._seen: OrderedDict[str, _Record] = OrderedDict()
-        self._outlooks: dict[Application, str] = {}
-        self._surveyed_at = -_NEW_OUTLOOK
+        self._forecasts: dict[Application, str] = {}
+        self._surveyed_at = -_NEW_FORECAST
         self.refused_queues: dict[str, str] = {}  # with why
 
     def follow(self, member: Member, now: float) -> None:
@@ -81,8 +81,8 @@ class Explainer:
                 record.due = now + _NEXT_LOOK
                 self._seen[uid] = record
                 if reason := self.why(member):
-                    outlook = self._outlook(record, reason, now)
-                    return Explanation(member.pod, reason, outlook, _announce(record, reason, now))
+                    forecast = self._forecast(record, reason, now)
+                    return Explanation(member.pod, reason, forecast, _announce(record, reason, now))
         return None
 
     def why(self, member: Member) -> Reason | None:
@@ -105,28 +105,28 @@ class Explainer:
         counted = ", ".join(f"{n} {text}" for text, n in objections.most_common(_MOST_OBJECTIONS))
         return Reason(reason.code, f"{reason.message} (of {total} nodes: {counted})")
 
-    def _outlook(self, record: _Record, reason: Reason, now: float) -> str:
+    def _forecast(self, record: _Record, reason: Reason, now: float) -> str:
         application = record.member.job.application
         if application is None or record.member.request is None:
             return ""
         has_changed = record.announced is None or record.announced.code != reason.code
-        if has_changed or not record.outlook or now >= record.outlook_at + _NEW_OUTLOOK:
-            record.outlook, record.outlook_at = self._outlooks.get(application, ""), now
-        return record.outlook
+        if has_changed or not record.forecast or now >= record.forecast_at + _NEW_FORECAST:
+            record.forecast, record.forecast_at = self._forecasts.get(application, ""), now
+        return record.forecast
 
     def survey(self, now: float) -> None:
         """Find the places in line and the expected starts, if any that are wanted are old."""
         asking = (r.member for r in self._seen.values() if r.member.request is not None)
         wanted = {member.job.application for member in asking}
-        is_old = now >= self._surveyed_at + _NEW_OUTLOOK / 2
-        if not wanted or not (is_old or wanted - self._outlooks.keys()):
+        is_old = now >= self._surveyed_at + _NEW_FORECAST / 2
+        if not wanted or not (is_old or wanted - self._forecasts.keys()):
             return
         scheduler = self._scheduler
-        self._surveyed_at, self._outlooks = now, dict.fromkeys(filter(None, wanted), "")
+        self._surveyed_at, self._forecasts = now, dict.fromkeys(filter(None, wanted), "")
         is_small = sum(app.running + app.pending for app in scheduler.applications) <= MOST_FORECAST
         # When evicted pods will be gone is more than the engine knows.
         claimants = {r.application for r in scheduler.reservations() if r.expected_start is None}
-        for queue in {application.queue for application in self._outlooks}:
+        for queue in {application.queue for application in self._forecasts}:
             line = scheduler.line(queue)
             for place, app in enumerate(line, 1):
                 text = f"It is number {place} of {len(line)} in line in {queue}"
@@ -134,7 +134,7 @@ class Explainer:
                 if start is not None:
                     moment = time.strftime("%Y-%m-%d %H:%M", time.gmtime(self._epoch + start))
                     text += f", and is expected to start at {moment} UTC"
-                self._outlooks[app] = text
+                self._forecasts[app] = text
 
 
 def _announce(record: _Record, reason: Reason, now: float) -> bool:

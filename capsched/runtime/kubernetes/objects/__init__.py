@@ -42,7 +42,10 @@ class Object(Part, frozen=True, kw_only=True):
 
     @property
     def controller(self) -> OwnerReference | None:
-        return next((each for each in self.metadata.owner_references if each.controller), None)
+        for each in self.metadata.owner_references:
+            if each.controller:
+                return each
+        return None
 
 
 class Condition(Part, frozen=True, kw_only=True):
