@@ -22,7 +22,10 @@ from capsched.cli.options import FILE, parsed_with, set_option
 from capsched.cli.output import printable, reporting_bad_input
 
 _LIBRARIES: Final = ("aiohttp", "kubernetes", "msgspec", "prometheus_client")
-_AUTHORITIES: Final = "SSL_CERT_FILE"
+_DURING_IMPORTS: Final = {
+    "SSL_CERT_FILE": os.devnull,  # or aiohttp loads it twice, for contexts that are not used here
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # or the entry points of all packages are read
+}
 _OBJECTS_BETWEEN_COLLECTIONS: Final = 100_000
 
 
@@ -40,19 +43,16 @@ def require_libraries() -> None:
 
 @contextmanager
 def _importing_quickly() -> Iterator[None]:
-    """aiohttp loads the system's authorities twice, for default contexts that are not used here.
-
-    And the collector would go over all modules and pods again and again during a start.
-    """
-    authorities = os.environ.get(_AUTHORITIES)
-    os.environ[_AUTHORITIES] = os.devnull
+    """The collector would go over all modules and pods again and again during a start."""
+    earlier = {name: os.environ[name] for name in _DURING_IMPORTS if name in os.environ}
+    os.environ.update(_DURING_IMPORTS)
     gc.disable()
     try:
         yield
     finally:
-        del os.environ[_AUTHORITIES]
-        if authorities is not None:
-            os.environ[_AUTHORITIES] = authorities
+        for name in _DURING_IMPORTS:
+            del os.environ[name]
+        os.environ.update(earlier)
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()

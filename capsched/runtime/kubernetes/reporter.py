@@ -1,9 +1,10 @@
-"""Conditions and Events. They are paced, and one that fails never holds up a binding."""
+"""Conditions and Events. They are paced, give way to orders, and never hold one up by failing."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Final
@@ -26,8 +27,29 @@ _LOOKS: Final = 500  # at pods, to see whether their explanation has changed
 _MOST_NOTICES_KEPT: Final = 5000  # of each type
 _IDLE_SECONDS: Final = 0.2
 _STATUS_SECONDS: Final = 0.5
+_LULL_SECONDS: Final = 0.5  # without an order, which end a rush
+_LONGEST_RUSH: Final = 10.0  # seconds
 
 _Due = tuple[Object, PodGroupStatus | dict[str, str]]
+
+
+class Rush:
+    """A spell of bindings and evictions, which reports would slow. At most half of the time."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._began = self._ends = clock()
+
+    def prolong(self) -> None:
+        """An order is under way."""
+        now = self._clock()
+        if now >= self._ends + (self._ends - self._began):
+            self._began, self._ends = now, now + _LULL_SECONDS
+        elif now < self._ends:
+            self._ends = min(now + _LULL_SECONDS, self._began + _LONGEST_RUSH)
+
+    def is_on(self) -> bool:
+        return self._clock() < self._ends
 
 
 class Reporter:
@@ -35,6 +57,7 @@ class Reporter:
 
     def __init__(self, writer: Writer | None) -> None:
         self._writer = writer
+        self.rush = Rush()
         self._notices: dict[str, deque[Notice]] = {
             kind: deque(maxlen=_MOST_NOTICES_KEPT) for kind in ("Warning", "Normal")
         }
@@ -45,7 +68,8 @@ class Reporter:
     async def announce(self) -> None:
         """Write Events for ever, warnings first."""
         while self._writer is not None:
-            if notices := self._notices["Warning"] or self._notices["Normal"]:
+            notices = self._notices["Warning"] or self._notices["Normal"]
+            if notices and not self.rush.is_on():
                 await _paced(self._writer.announce(notices.popleft()), _EVENTS)
             else:
                 await asyncio.sleep(_IDLE_SECONDS)
@@ -53,7 +77,7 @@ class Reporter:
     async def explain(self, explainer: Explainer, clock: Callable[[], float | None]) -> None:
         """Keep the waiting pods' conditions true for ever. No time means that it is too early."""
         while True:
-            now = clock()
+            now = None if self.rush.is_on() else clock()
             explanation = None if now is None else explainer.next(now)
             if explanation is not None:
                 await self._tell(explanation)

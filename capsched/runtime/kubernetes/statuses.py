@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Final
 
 import msgspec
@@ -63,12 +63,19 @@ class Statuses:
                 del self._pods[key]
             self._stale[key] = None
 
-    def of_groups(self) -> Iterator[tuple[PodGroup, PodGroupStatus]]:
-        """Those that are out of date now. New ones go first, also those that come meanwhile."""
-        stale, self._stale, tried = list(self._stale), {}, set()
-        while (key := next((k for k in self._new if k not in tried), None)) or stale:
+    def of_groups(self, is_rush: Callable[[], bool]) -> Iterator[tuple[PodGroup, PodGroupStatus]]:
+        """Those that are out of date now. New ones go first, also those that come meanwhile.
+
+        In a rush, only the new ones that have no pods yet.
+        """
+        stale, tried = list(self._stale), set()
+        while True:
+            new = (k for k in self._new if k not in tried and not (k in self._pods and is_rush()))
+            if (key := next(new, None)) is None and (is_rush() or not stale):
+                return
             key = key or stale.pop()
             tried.add(key)
+            self._stale.pop(key, None)
             group, is_new = self._groups.get(key), key in self._new
             self._new.pop(key, None)
             if group is None:

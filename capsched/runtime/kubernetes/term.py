@@ -18,7 +18,7 @@ from capsched.runtime.kubernetes.client.api import Api
 from capsched.runtime.kubernetes.client.lease import Lease
 from capsched.runtime.kubernetes.client.watch import Follower, Watch
 from capsched.runtime.kubernetes.client.writes import Notice, Writer
-from capsched.runtime.kubernetes.decisions.orders import Order
+from capsched.runtime.kubernetes.decisions.orders import Evict, Order
 from capsched.runtime.kubernetes.decisions.planner import Planner, Policy
 from capsched.runtime.kubernetes.executor import Executor, only_log
 from capsched.runtime.kubernetes.metrics import Metrics
@@ -79,7 +79,7 @@ class Term:
         self._group = asyncio.TaskGroup()
         self._watches: list[Watch[Any]] = []
         self._chores: list[asyncio.Task[None]] = []
-        self._orders: set[asyncio.Task[None]] = set()
+        self._orders: dict[asyncio.Task[None], Order] = {}  # those under way
         self._planner: Planner | None = None
         self._past_use: PastUse | None = None
 
@@ -98,7 +98,7 @@ class Term:
             await stop.wait()
             deciding.cancel()
             if self._orders:
-                await asyncio.wait(self._orders, timeout=_LAST_ORDERS)
+                await asyncio.wait(list(self._orders), timeout=_LAST_ORDERS)
             if self._past_use is not None and self._writer is not None:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._past_use.save(self._writer), _LAST_SAVE)
@@ -149,18 +149,24 @@ class Term:
     async def _decide(
         self, planner: Planner, carry_out: Callable[[Order], Coroutine[None, None, None]]
     ) -> None:
-        rests_until = 0.0  # so that rounds of reclaim that take long leave time for all else
+        """Reclaim rests after a round that took long, and while its evictions are being sent."""
+        rests_until = reclaimed_at = 0.0
         while True:
             self._changed.clear()
             pause = _TICK
             if self.is_ready:
                 now = time.monotonic() - self._started
+                if any(isinstance(order, Evict) for order in self._orders.values()):
+                    rests_until = max(rests_until, min(now + _TICK, reclaimed_at + _LONGEST_REST))
                 for order in planner.decide(now, may_reclaim=now >= rests_until):
                     task = self._group.create_task(carry_out(order))
-                    self._orders.add(task)
-                    task.add_done_callback(self._orders.discard)
+                    self._orders[task] = order
+                    task.add_done_callback(self._orders.pop)
+                if self._orders:
+                    self._reporter.rush.prolong()
                 took = time.monotonic() - self._started - now
                 if now >= rests_until:
+                    reclaimed_at = now
                     rests_until = now + took + min(_RECLAIM_REST * took, _LONGEST_REST)
                 due = 0.0 if planner.is_behind else planner.scheduler.next_deadline
                 if due is not None:
@@ -211,8 +217,9 @@ class Term:
 
     def _due_statuses(self, planner: Planner, statuses: Statuses) -> Iterator[Any]:
         if self._settled_at(planner) is not None:
-            yield from statuses.of_groups()
-            if isinstance(self._queues, VolcanoQueues):
+            is_rush = self._reporter.rush.is_on
+            yield from statuses.of_groups(is_rush)
+            if isinstance(self._queues, VolcanoQueues) and not is_rush():
                 queues = planner.scheduler.queues()
                 yield from statuses.of_queues(self._queues.objects.values(), queues)
 

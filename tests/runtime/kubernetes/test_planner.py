@@ -44,9 +44,9 @@ def test_a_waiting_pod_is_told_its_place_and_its_start_also_after_a_restart(fiel
     world.restart()
     world.add(pod("bob/second"), pod("bob/first", priority=1))
     explainer = world.run().planner.explainer
-    assert not any(each.outlook for each in iter(lambda: explainer.next(2), None))
+    assert not any(each.forecast for each in iter(lambda: explainer.next(2), None))
     explainer.survey(2)
-    told = {each.pod.key: each.outlook for each in iter(lambda: explainer.next(8), None)}
+    told = {each.pod.key: each.forecast for each in iter(lambda: explainer.next(8), None)}
     assert told["bob/first"] == (
         "It is number 1 of 2 in line in root.default, "
         f"and is expected to start at 2030-01-01 {start} UTC"

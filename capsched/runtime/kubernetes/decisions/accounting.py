@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Set
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache, partial
+from typing import Final
 
 from attrs import field, frozen
 
 from capsched.handles import Application, Container, Request
 from capsched.model.errors import SubmissionRejected
 from capsched.model.kubernetes_amounts import as_demand
+from capsched.model.resource import Resource
 from capsched.runtime.kubernetes.decisions.constraints import Constraints
 from capsched.runtime.kubernetes.decisions.jobs import Member, NodeSet
 from capsched.runtime.kubernetes.decisions.label_selectors import split_off_selector
 from capsched.runtime.kubernetes.decisions.nodes import Nodes
 from capsched.runtime.kubernetes.decisions.terms import is_preemptable
 from capsched.scheduler import CapacityScheduler
+
+_KINDS_REMEMBERED: Final = 256
 
 
 @frozen(cache_hash=True)
@@ -32,6 +38,14 @@ class _NodeFilter:
         return is_in_set and self.nodes.objection(self.constraints, node) is None
 
 
+def _translate(
+    nodes: Nodes, takes: Set[tuple[str, int]], constraints: Constraints, node_set: NodeSet | None
+) -> tuple[Resource, dict[str, list[str]], _NodeFilter]:
+    """Into the engine's terms."""
+    selector, rest = split_off_selector(constraints)
+    return as_demand(Counter(dict(takes))), selector, _NodeFilter(nodes, rest, node_set)
+
+
 class Accounting:
     def __init__(self, scheduler: CapacityScheduler, nodes: Nodes, epoch: float) -> None:
         """`epoch` is the Unix time at which the scheduler's clock is 0."""
@@ -41,6 +55,7 @@ class Accounting:
         self._owners: dict[Container, Member] = {}
         self._shared: dict[Hashable, Request] = {}  # by what is asked for
         self._askers: dict[Request, tuple[Hashable, dict[Member, None]]] = {}
+        self._translate = lru_cache(_KINDS_REMEMBERED)(partial(_translate, nodes))
 
     def owner(self, container: Container) -> Member:
         return self._owners[container]
@@ -76,17 +91,18 @@ class Accounting:
         self.withdraw(member)
         member.filtered = filtered
         may_preempt = member.pod.spec.preemption_policy != "Never"
-        kind = application, frozenset(member.takes.items()), member.node_set, may_preempt, wanted
+        takes = frozenset(member.takes.items())
+        kind = application, takes, member.node_set, may_preempt, wanted
         if request := self._shared.get(kind):
             request.update(request.pending + 1)
         else:
-            selector, rest = split_off_selector(filtered)
+            size, selector, node_filter = self._translate(takes, filtered, member.node_set)
             request = self._shared[kind] = application.request(
-                as_demand(member.takes),
+                size,
                 priority=priority,
                 partition="",
                 selector=selector,
-                node_filter=_NodeFilter(self._nodes, rest, member.node_set),
+                node_filter=node_filter,
                 may_preempt=may_preempt,
                 estimate=member.estimate,
             )

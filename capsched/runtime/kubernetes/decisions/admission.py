@@ -143,12 +143,10 @@ class Admission:
                 self._hold_back([member], wait.reason)
 
         # The engine makes up a gang's minimum from the lowest priority numbers.
-        lacking = Counter(terms.min_task_member)
-        counted = [*job.done(terms), *(m for m in job.members.values() if m.container is not None)]
-        lacking.subtract(task_of(member.pod) for member in counted)
+        lacking = _lacking(job, terms)
         for member, constraints in list(ready.items()):
             task = task_of(member.pod)
-            priority, is_alone = 0 if lacking[task] > 0 else 1, len(ready) == 1
+            priority, is_alone = 0 if task in lacking else 1, len(ready) == 1
             try:
                 self._accounting.ask(member, application, constraints, priority, is_alone=is_alone)
             except SubmissionRejected as rejected:
@@ -156,10 +154,11 @@ class Admission:
                 del ready[member]
             else:
                 member.obstacle = None
-                lacking[task] -= 1
+                if task in lacking:
+                    lacking -= Counter([task])
 
-        if missing > 0 and (len(ready) < missing or +lacking):
-            self._hold_back(list(ready), _too_few(job, terms, missing - len(ready), +lacking))
+        if missing > 0 and (len(ready) < missing or lacking):
+            self._hold_back(list(ready), _too_few(job, terms, missing - len(ready), lacking))
 
     def _constraints(self, member: Member) -> Constraints:
         self._reader.require_owner(member.pod)
@@ -180,6 +179,14 @@ class Admission:
 def _gang_size(needed: int) -> int:
     """One pod is no gang."""
     return needed if needed > 1 else 0
+
+
+def _lacking(job: Job, terms: Terms) -> Counter[str]:
+    """By how many pods each task is short of its minimum."""
+    if not terms.min_task_member:
+        return Counter()
+    counted = [*job.done(terms), *(m for m in job.members.values() if m.container is not None)]
+    return Counter(terms.min_task_member) - Counter(task_of(member.pod) for member in counted)
 
 
 def _too_few(job: Job, terms: Terms, short: int, lacking: Counter[str]) -> Reason:

@@ -45,7 +45,7 @@ class Preferences:
         return bool(self.nodes or self.peers)
 
 
-@frozen
+@frozen(cache_hash=True)
 class Constraints:
     selectors: Selectors
     tolerations: tuple[Toleration, ...]

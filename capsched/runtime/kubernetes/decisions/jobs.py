@@ -112,9 +112,9 @@ class Job:
         without a controller are too, unless there are enough of them to have been a whole run.
         """
         ended = [member for member in self.members.values() if member.pod.has_ended]
-        live = [member.pod for member in self.members.values() if not member.pod.has_ended]
-        if not (ended and live):
+        if len(ended) in (0, len(self.members)):
             return ended
+        live = [member.pod for member in self.members.values() if not member.pod.has_ended]
         began = min(pod.metadata.creation_timestamp or "" for pod in live)
         controllers = {pod.controller for pod in live}
         beside = [member for member in ended if member.pod.finished_at > began]

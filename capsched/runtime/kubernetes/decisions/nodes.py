@@ -123,7 +123,7 @@ class Nodes:
             self._enter(metadata.uid, tenant)
 
     def _enter(self, uid: str, tenant: Tenant) -> None:
-        site = self._sites.setdefault(tenant.node, _Site())
+        site = self._sites.get(tenant.node) or self._sites.setdefault(tenant.node, _Site())
         self._tenants[uid] = site.tenants[uid] = tenant
         site.taken.update(tenant.takes)
         self._note(site, tenant, 1)

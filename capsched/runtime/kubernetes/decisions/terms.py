@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from capsched.config.values import BadValue, Context, duration
 from capsched.runtime.kubernetes.decisions.constraints import required_affinity
@@ -159,9 +159,10 @@ class TermsReader:
     def of_gang(self, gang: str, pods: Sequence[Pod]) -> Terms:
         """The first pod speaks for the user and the queue. Raises `MustWait`."""
         first, (source, name) = pods[0], self._declared(pods[0])
-        terms = evolve(self.of_pod(first), priority=max(p.spec.priority for p in pods) or None)
+        own, priority = self.of_pod(first), max(pod.spec.priority for pod in pods) or None
         key, network = f"{first.metadata.namespace}/{name}", _stated_network(first)
         groups: list[Object] = []
+        of_tasks: Mapping[str, int] = {}
         if source == GANG:
             minimum = _stated_minimum(gang, pods, MIN_MEMBER)
         elif source == _VOLCANO_MIN_MEMBER:
@@ -176,9 +177,9 @@ class TermsReader:
                 raise unsupported("a PodGroup's subGroupPolicy")
             # Volcano, too, ignores the tasks' minimums where they add up to more than the gang's.
             if sum(group.spec.min_task_member.values()) <= minimum:
-                terms = evolve(terms, min_task_member=group.spec.min_task_member)
-        together, prefer_together = self._topology(gang, groups, pods, network)
-        return evolve(terms, min_member=minimum, together=together, prefer_together=prefer_together)
+                of_tasks = group.spec.min_task_member
+        topology = self._topology(gang, groups, pods, network)
+        return Terms(own.user, own.queue, priority, minimum, of_tasks, *topology)
 
     def _topology(
         self, gang: str, groups: list[Object], pods: Sequence[Pod], network: NetworkTopology | None
