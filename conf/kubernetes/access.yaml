@@ -42,6 +42,13 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
+  # Whether admission could refuse one pod of a gang, and not the others
+  - apiGroups: [admissionregistration.k8s.io]
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingwebhookconfigurations
+    verbs: [list, watch]
   # Volumes that wait for their first consumer
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]

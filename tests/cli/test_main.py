@@ -3,6 +3,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from capsched.simulation import Simulation
 
 SIMULATE = [sys.executable, "-m", "capsched", "simulate", "queues.yaml", "work.yaml"]
@@ -39,3 +41,30 @@ def test_an_ascii_terminal_gets_escapes_for_other_letters(capsched, write):
     ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
     done = subprocess.run(SIMULATE, env=ascii_only, capture_output=True, check=True)
     assert rb"zo\xeb" in done.stdout
+
+
+def test_the_help_lists_every_command(capsched):
+    listed = re.findall(r"^  (\w+)  ", capsched("--help").stdout, re.MULTILINE)
+    assert " ".join(listed) == "check compare convert explain kubernetes simulate size tune"
+
+
+def test_a_command_loads_no_other():
+    code = (
+        "import sys, capsched.cli; capsched.cli.main(['kubernetes', '-h'], standalone_mode=False);"
+        "assert not {'capsched.cli.check', 'capsched.simulation', 'rich'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("module", ["attrs", "click", "capsched.core"])
+def test_an_interrupt_during_an_import_is_no_traceback(module):
+    code = f"""if True:
+        import runpy, signal, sys
+        def interrupt(event, arguments):
+            if event == "import" and arguments[0] == {module!r}:
+                signal.default_int_handler(signal.SIGINT, None)
+        sys.addaudithook(interrupt)
+        runpy.run_module("capsched", run_name="__main__")
+    """
+    done = subprocess.run([sys.executable, "-c", code, "check"], capture_output=True, check=False)
+    assert (done.returncode, b"Traceback" in done.stderr) == (130, False)

@@ -16,9 +16,10 @@ from typing import Final, TypeVar
 from capsched.runtime.kubernetes.client.api import ApiError, persist
 from capsched.runtime.kubernetes.client.writes import Notice, Writer
 from capsched.runtime.kubernetes.decisions.budgets import covers, objections
-from capsched.runtime.kubernetes.decisions.directory import MustWait
+from capsched.runtime.kubernetes.decisions.directory import Directory, MustWait
 from capsched.runtime.kubernetes.decisions.orders import Bind, Evict, Order
 from capsched.runtime.kubernetes.decisions.planner import Planner
+from capsched.runtime.kubernetes.decisions.rehearsals import to_rehearse
 from capsched.runtime.kubernetes.decisions.storage import Promise
 from capsched.runtime.kubernetes.metrics import Metrics
 from capsched.runtime.kubernetes.objects import Pod, PodDisruptionBudget
@@ -77,8 +78,15 @@ async def _together(calls: Iterable[Coroutine[None, None, _T]]) -> list[_T]:
 
 class Executor:
     def __init__(
-        self, planner: Planner, writer: Writer, reporter: Reporter, metrics: Metrics
+        self,
+        planner: Planner,
+        writer: Writer,
+        reporter: Reporter,
+        metrics: Metrics,
+        admission: Directory | None = None,
     ) -> None:
+        """`admission` has the cluster's webhooks and policies, if they are followed."""
+        self._admission = admission
         self._planner = planner
         self._writer = writer
         self._reporter = reporter
@@ -95,20 +103,16 @@ class Executor:
     # Binding
 
     async def _bind(self, order: Bind) -> None:
-        pods = [pod for pod, _ in order.placements]
-        is_gang, serial = len(pods) > 1, next(self._serials)
+        pods, serial = [pod for pod, _ in order.placements], next(self._serials)
+        failures: dict[str, str] = {}
         if order.volumes and (failure := await self._bind_volumes(order)):
+            failures = {pod.key: failure for pod in pods}
+        elif len(pods) > 1:
+            tried = to_rehearse(pods, "binding", self._admission)
+            failures = await self._for_each(tried, order, serial, rehearsal=True)
+        if failures := failures or await self._for_each(pods, order, serial, rehearsal=False):
             for pod in pods:
-                self._not_bound(pod, failure)
-            return
-        if is_gang:
-            failures = await self._for_each(order, serial, rehearsal=True, is_checked=True)
-            if any(failures):
-                for pod, failure in zip(pods, failures, strict=True):
-                    self._not_bound(pod, failure)
-                return
-        # Once a gang's first pod is bound, a node's cordon is no ground to leave the gang partial.
-        await self._for_each(order, serial, rehearsal=False, is_checked=not is_gang)
+                self._not_bound(pod, failures.get(pod.key))
 
     async def _bind_volumes(self, order: Bind) -> str | None:
         """Returns the failure, if there is one."""
@@ -136,19 +140,29 @@ class Executor:
                 raise
 
     async def _for_each(
-        self, order: Bind, serial: int, *, rehearsal: bool, is_checked: bool
-    ) -> list[str | None]:
-        async def bind(pod: Pod, node: str) -> str | None:
-            async with self._bindings.of(serial):
-                failure = self._planner.doubt(pod, node) if is_checked else None
-                failure = failure or await self._post(pod, node, order.queue, rehearsal)
-            if failure and not rehearsal:
-                self._not_bound(pod, failure)
-            return failure
+        self, pods: Sequence[Pod], order: Bind, serial: int, *, rehearsal: bool
+    ) -> dict[str, str]:
+        """Returns the failures that keep the whole order from being bound, by the pod's key."""
+        nodes = {pod.key: node for pod, node in order.placements}
+        failures: dict[str, str] = {}
+        turns = count()
 
-        if len(order.placements) == 1:
-            return [await bind(*order.placements[0])]
-        return await _together(bind(pod, node) for pod, node in order.placements)
+        async def bind(pod: Pod) -> None:
+            async with self._bindings.of(serial):
+                # Once a gang's first pod is bound, a cordon is no ground to leave the gang partial.
+                if next(turns) == 0:
+                    doubts = ((p, self._planner.doubt(p, node)) for p, node in order.placements)
+                    failures.update({each.key: doubt for each, doubt in doubts if doubt})
+                if failures:
+                    return
+                failure = await self._post(pod, nodes[pod.key], order.queue, rehearsal)
+            if failure and rehearsal:
+                failures[pod.key] = failure
+            elif failure:
+                self._not_bound(pod, failure)
+
+        await (bind(pods[0]) if len(pods) == 1 else _together(map(bind, pods)))
+        return failures
 
     async def _post(self, pod: Pod, node: str, queue: str, rehearsal: bool) -> str | None:
         """Returns a failure only when it is certain that the pod is not bound by this request."""
@@ -230,7 +244,10 @@ class Executor:
             logger.info("planning around %s", objection)
             self._metrics.failures.labels("eviction").inc()
             self._planner.spare(objection.spares)
-        return not found and all(await _together(self._evict_one(p, rehearsal=True) for p in pods))
+        guarded = [pod for pod in pods if any(covers(budget, pod) for budget in budgets)]
+        tried = {p.key: p for p in (*guarded, *to_rehearse(pods, "eviction", self._admission))}
+        rehearsals = (self._evict_one(pod, rehearsal=True) for pod in tried.values())
+        return not found and all(await _together(rehearsals))
 
     async def _remove(self, pod: Pod, why: str) -> bool:
         if not await self._evict_one(pod, rehearsal=False):

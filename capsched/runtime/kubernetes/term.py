@@ -18,6 +18,7 @@ from capsched.runtime.kubernetes.client.api import Api
 from capsched.runtime.kubernetes.client.lease import Lease
 from capsched.runtime.kubernetes.client.watch import Follower, Watch
 from capsched.runtime.kubernetes.client.writes import Notice, Writer
+from capsched.runtime.kubernetes.decisions.directory import Directory
 from capsched.runtime.kubernetes.decisions.orders import Evict, Order
 from capsched.runtime.kubernetes.decisions.planner import Planner, Policy
 from capsched.runtime.kubernetes.executor import Executor, only_log
@@ -130,6 +131,9 @@ class Term:
             self._watch(path, kind, _Both(planner, statuses) if self._writer else planner)
         for path, kind in kinds.OPTIONAL.items():
             self._watch(path, kind, planner, planner.directory.forbidden)
+        admission = Directory()
+        for path, kind in kinds.ADMISSION.items() if self._writer else ():
+            self._watch(path, kind, admission, admission.forbidden)
         past_use = PastUse(self._api, planner.scheduler, settings.lease_namespace, name)
         await past_use.restore()
         self._past_use = past_use
@@ -140,7 +144,8 @@ class Term:
         self._begin(self._reporter.explain(planner.explainer, partial(self._settled_at, planner)))
         carry_out = only_log
         if self._writer is not None:
-            carry_out = Executor(planner, self._writer, self._reporter, self._metrics).carry_out
+            executor = Executor(planner, self._writer, self._reporter, self._metrics, admission)
+            carry_out = executor.carry_out
             due = partial(self._due_statuses, planner, statuses)
             self._begin(self._reporter.keep_statuses(statuses, due))
             self._begin(self._keep_past_use(past_use, self._writer))

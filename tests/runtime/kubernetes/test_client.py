@@ -15,7 +15,7 @@ from capsched.runtime.kubernetes.client.api import ApiError, Status, connect, pe
 from capsched.runtime.kubernetes.client.credentials import Credentials
 from capsched.runtime.kubernetes.client.lease import Lease, LeaseLost
 from capsched.runtime.kubernetes.client.watch import Watch
-from capsched.runtime.kubernetes.objects import Node, Object
+from capsched.runtime.kubernetes.objects import Node, Object, Pod
 
 
 @pytest.fixture
@@ -98,10 +98,10 @@ class Diary(list):
         self.append(f"remove {item.metadata.uid}")
 
 
-async def follow(*answers):
+async def follow(*answers, kind=Node):
     diary = Diary()
     async with scripted(*answers) as (api, requests, ended):
-        watch = Watch(api, "/nodes", Node, diary, asyncio.Event())
+        watch = Watch(api, "/things", kind, diary, asyncio.Event())
         task = asyncio.create_task(watch.run())
         await asyncio.wait_for(ended.wait(), 120)
         task.cancel()
@@ -147,3 +147,8 @@ def test_a_leader_that_finds_another_holder_stops_at_once():
             return [each.method for each in requests]
 
     assert asyncio.run(lead()) == ["GET", "POST", "GET"]
+
+
+def test_a_list_of_pods_never_comes_from_a_cache():
+    _, versions, _ = asyncio.run(follow(page("5", named("a")), kind=Pod))
+    assert versions == [None, "5"]

@@ -6,10 +6,16 @@ import asyncio
 
 import pytest
 
-from capsched.runtime.kubernetes.client.api import ApiError, Status
+from capsched.runtime.kubernetes.client.api import ApiError, Status, convert
+from capsched.runtime.kubernetes.decisions.directory import Directory
 from capsched.runtime.kubernetes.executor import Executor
 from capsched.runtime.kubernetes.metrics import Metrics
-from capsched.runtime.kubernetes.reporter import Reporter
+from capsched.runtime.kubernetes.objects.admission import (
+    AdmissionPolicy,
+    MutatingWebhooks,
+    ValidatingWebhooks,
+)
+from capsched.runtime.kubernetes.reporter import Reporter, Rush
 from tests.runtime.kubernetes.manifests import gang, node, pod, two_queues
 from tests.runtime.kubernetes.world import World
 
@@ -21,7 +27,7 @@ class ScriptedWriter:
 
     def __init__(self, writes=(), reads=()):
         self._writes, self._reads = list(writes), list(reads)
-        self.done = []
+        self.done, self.dry_runs = [], 0
 
     async def bind(self, pod, node, *, rehearsal):
         await self.evict(pod, rehearsal=rehearsal)
@@ -29,6 +35,7 @@ class ScriptedWriter:
     async def evict(self, pod, *, rehearsal):
         if self._writes and (code := self._writes.pop(0)) != 201:
             raise ApiError(Status(code, f"status {code}"))
+        self.dry_runs += rehearsal
         self.done += [] if rehearsal else [pod.key]
 
     async def is_bindable(self, pod):
@@ -46,9 +53,10 @@ def _no_pauses(monkeypatch):
     monkeypatch.setattr(ApiError, "pause", lambda *_: 0)
 
 
-def carry_out(world, writer, orders):
+def carry_out(world, writer, orders, admission=None):
     for order in orders:
-        asyncio.run(Executor(world.planner, writer, Reporter(None), Metrics()).carry_out(order))
+        executor = Executor(world.planner, writer, Reporter(None), Metrics(), admission)
+        asyncio.run(executor.carry_out(order))
     return writer.done
 
 
@@ -79,6 +87,52 @@ def test_no_member_is_bound_if_one_fails_its_rehearsal():
     assert not carry_out(world, ScriptedWriter([201, 201, 403]), world.decide())
     assert not world.run(3).bound
     assert len(world.run(5).bound) == 3
+
+
+def test_a_gang_is_not_bound_if_a_node_was_cordoned_after_its_rehearsal():
+    class Cordoning(ScriptedWriter):
+        async def bind(self, pod, node_name, *, rehearsal):
+            await super().bind(pod, node_name, rehearsal=rehearsal)
+            world.add(node("n", unschedulable=True))
+
+    world = World(node("n"), *gang("alice/g", 3))
+    assert not carry_out(world, Cordoning(), world.decide(), Directory())
+
+
+@pytest.mark.parametrize(
+    ("resource", "dry_runs"),
+    [("pods", 1), ("*", 1), ("pods/eviction", 1), ("pods/binding", 3), ("pods/*", 3), ("*/*", 3)],
+)
+@pytest.mark.parametrize("kind", [ValidatingWebhooks, MutatingWebhooks, AdmissionPolicy])
+def test_one_member_is_rehearsed_for_all_unless_admission_has_a_say(kind, resource, dry_runs):
+    rules, admission = [{"resources": ["nodes", resource]}], Directory()
+    fields = {
+        "webhooks": [{"rules": rules}],
+        "spec": {"matchConstraints": {"resourceRules": rules}},
+    }
+    admission.put(convert({"metadata": {"name": "a"}, **fields}, kind))
+    world, writer = World(node("n"), *gang("alice/g", 3)), ScriptedWriter()
+    assert len(carry_out(world, writer, world.decide(), admission)) == 3
+    assert writer.dry_runs == dry_runs
+
+
+def test_every_member_is_rehearsed_if_admission_may_not_be_read():
+    world, writer, admission = World(node("n"), *gang("alice/g", 3)), ScriptedWriter(), Directory()
+    admission.forbidden.add(AdmissionPolicy)
+    carry_out(world, writer, world.decide(), admission)
+    assert writer.dry_runs == 3
+
+
+def test_reports_give_way_to_orders_for_at_most_half_of_the_time():
+    now, is_on = 0.0, []
+    rush = Rush(lambda: now)
+    for step in range(1000):
+        now = step / 10
+        rush.prolong()
+        is_on.append(rush.is_on())
+    assert all(is_on[:100])
+    assert not any(is_on[100:200])
+    assert sum(is_on) == pytest.approx(500, abs=5)
 
 
 def reclaiming_a_gang():

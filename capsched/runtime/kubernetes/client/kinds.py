@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from typing import Final
 
-from capsched.runtime.kubernetes.objects import Namespace, Node, Object, Pod, groups, storage
+from capsched.runtime.kubernetes.objects import (
+    Namespace,
+    Node,
+    Object,
+    Pod,
+    admission,
+    groups,
+    storage,
+)
 
 VOLCANO: Final = "/apis/scheduling.volcano.sh/v1beta1"
 QUEUES: Final = f"{VOLCANO}/queues"
+_ADMISSION: Final = "/apis/admissionregistration.k8s.io/v1"
 
 NEEDED: Final[dict[str, type[Object]]] = {
     "/api/v1/namespaces": Namespace,
@@ -27,4 +36,10 @@ OPTIONAL: Final[dict[str, type[Object]]] = {
     "/apis/apps/v1/statefulsets": groups.StatefulSet,
     "/apis/scheduling.x-k8s.io/v1alpha1/podgroups": groups.CoschedulingPodGroup,
     "/apis/topology.volcano.sh/v1alpha1/hypernodes": groups.HyperNode,
+}
+# Without the right to read these, every pod of a gang or a plan has its dry run.
+ADMISSION: Final[dict[str, type[Object]]] = {
+    f"{_ADMISSION}/validatingwebhookconfigurations": admission.ValidatingWebhooks,
+    f"{_ADMISSION}/mutatingwebhookconfigurations": admission.MutatingWebhooks,
+    f"{_ADMISSION}/validatingadmissionpolicies": admission.AdmissionPolicy,
 }
