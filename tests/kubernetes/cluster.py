@@ -30,7 +30,8 @@ _KINDS = {  # owners before what they make
     f"/apis/{VOLCANO}": "podgroups queues",
     "/apis/topology.volcano.sh/v1alpha1": "hypernodes",
     "/apis/scheduling.x-k8s.io/v1alpha1": "podgroups",
-    ADMISSION: "validatingadmissionpolicybindings",
+    ADMISSION: "validatingadmissionpolicybindings validatingadmissionpolicies "
+    "validatingwebhookconfigurations mutatingwebhookconfigurations",
 }
 _MADE_BY_TESTS = [(root, plural) for root, plurals in _KINDS.items() for plural in plurals.split()]
 

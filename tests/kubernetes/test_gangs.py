@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import socket
+
+import pytest
+
 from tests.kubernetes.server import pod_path, wait_until
 from tests.runtime.kubernetes.manifests import gang, node, pods
 
@@ -21,6 +25,35 @@ def test_a_gang_is_bound_whole_or_not_at_all(cluster):
 
     cluster.allow_bindings()
     cluster.wait_until_bound(*MEMBERS)
+
+
+@pytest.mark.parametrize("kind", ["Validating", "Mutating"])
+def test_no_member_is_bound_while_a_webhook_stops_one(cluster, kind):
+    cluster.add(node("n"), *gang("alice/g", 4))
+    server, path = cluster.server, pod_path("alice/g-1")
+    metadata = server.call("GET", path)["metadata"]
+    probe = {"metadata": {"name": "g-1", "uid": metadata["uid"]}, "target": {"name": "n"}}
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        webhook = {
+            "name": "deaf.capsched.example",
+            "clientConfig": {"url": f"https://127.0.0.1:{deaf.getsockname()[1]}"},
+            "rules": [rule | {"resources": ["pods/binding"]}],
+            "matchConditions": [
+                {"name": "one", "expression": f"object.metadata.uid == '{metadata['uid']}'"}
+            ],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+        }
+        head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "deaf"}}
+        cluster.add({**head, "kind": f"{kind}WebhookConfiguration", "webhooks": [webhook]})
+        wait_until(
+            lambda: server.send("POST", f"{path}/binding?dryRun=All", probe)[0] == 500, "it applies"
+        )
+        cluster.start()
+        cluster.wait_until_told("alice/g-1", "failed calling webhook")
+        assert not cluster.bound()
 
 
 def test_a_gang_whose_binding_fails_midway_is_completed(cluster):
