@@ -202,7 +202,7 @@ class Server:
     def _is_ready(self):
         assert self._api.poll() is None, (self.folder / "kube-apiserver.log").read_text()[-3000:]
         try:
-            return self.send("GET", "/readyz", None)[0] == 200
+            return self._send("GET", "/readyz", None)[0] == 200
         except (OSError, http.client.HTTPException):
             return False
 
@@ -211,7 +211,7 @@ class Server:
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         return http.client.HTTPSConnection("127.0.0.1", self.port, context=tls, timeout=PATIENCE)
 
-    def send(self, method, path, body):
+    def _send(self, method, path, body):
         connection = vars(self._threads).pop("connection", None) or self.connect()
         patch = "json-patch+json" if isinstance(body, list) else "merge-patch+json"
         media = patch if method == "PATCH" else "json"
@@ -233,7 +233,7 @@ class Server:
             if not self._is_up:
                 return None
             try:
-                status, content = self.send(method, path, body)
+                status, content = self._send(method, path, body)
             except (OSError, http.client.HTTPException):
                 return None
             return None if status == 429 or status >= 500 else (status, content)

@@ -34,25 +34,24 @@ def test_no_member_is_bound_while_a_webhook_stops_one(cluster, kind):
     metadata = server.call("GET", path)["metadata"]
     probe = {"metadata": {"name": "g-1", "uid": metadata["uid"]}, "target": {"name": "n"}}
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    is_it = f"object.metadata.uid == '{metadata['uid']}'"
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         webhook = {
             "name": "deaf.capsched.example",
             "clientConfig": {"url": f"https://127.0.0.1:{deaf.getsockname()[1]}"},
             "rules": [rule | {"resources": ["pods/binding"]}],
-            "matchConditions": [
-                {"name": "one", "expression": f"object.metadata.uid == '{metadata['uid']}'"}
-            ],
+            # A condition that cannot be evaluated refuses the request.
+            "matchConditions": [{"name": "one", "expression": f"{is_it} && object.nonsense"}],
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
         }
         head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "deaf"}}
         cluster.add({**head, "kind": f"{kind}WebhookConfiguration", "webhooks": [webhook]})
-        wait_until(
-            lambda: server.send("POST", f"{path}/binding?dryRun=All", probe)[0] == 500, "it applies"
-        )
+        path += "/binding?dryRun=All"
+        wait_until(lambda: not server.call("POST", path, probe, tolerating=[403]), "it applies")
         cluster.start()
-        cluster.wait_until_told("alice/g-1", "failed calling webhook")
+        cluster.wait_until_told("alice/g-1", "nonsense")
         assert not cluster.bound()
 
 
