@@ -26,7 +26,7 @@ _DURING_IMPORTS: Final = {
     "SSL_CERT_FILE": os.devnull,  # or aiohttp loads it twice, for contexts that are not used here
     "PYDANTIC_DISABLE_PLUGINS": "1",  # or the entry points of all packages are read
 }
-_OBJECTS_BETWEEN_COLLECTIONS: Final = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS: Final = 400_000
 
 
 class _Formatter(logging.Formatter):
@@ -54,7 +54,7 @@ def _importing_quickly() -> Iterator[None]:
             del os.environ[name]
         os.environ.update(earlier)
         gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 2)
         gc.enable()
 
 

@@ -46,6 +46,10 @@ _LAST_ORDERS: Final = 15.0  # for orders under way to finish at a shutdown
 _RECLAIM_REST: Final = 3
 _SURVEY_REST: Final = 20
 
+_ORDERS_AT_ONCE: Final = 50  # are begun, so that the first is sent before the last has begun
+
+_CarryOut = Callable[[Order], Coroutine[None, None, None]]
+
 
 @frozen(kw_only=True)
 class Settings:
@@ -151,9 +155,7 @@ class Term:
             self._begin(self._keep_past_use(past_use, self._writer))
         await self._decide(planner, carry_out)
 
-    async def _decide(
-        self, planner: Planner, carry_out: Callable[[Order], Coroutine[None, None, None]]
-    ) -> None:
+    async def _decide(self, planner: Planner, carry_out: _CarryOut) -> None:
         """Reclaim rests after a round that took long, and while its evictions are being sent."""
         rests_until = reclaimed_at = 0.0
         while True:
@@ -163,13 +165,9 @@ class Term:
                 now = time.monotonic() - self._started
                 if any(isinstance(order, Evict) for order in self._orders.values()):
                     rests_until = max(rests_until, min(now + _TICK, reclaimed_at + _LONGEST_REST))
-                for order in planner.decide(now, may_reclaim=now >= rests_until):
-                    task = self._group.create_task(carry_out(order))
-                    self._orders[task] = order
-                    task.add_done_callback(self._orders.pop)
-                if self._orders:
-                    self._reporter.rush.prolong()
+                orders = planner.decide(now, may_reclaim=now >= rests_until)
                 took = time.monotonic() - self._started - now
+                await self._hand_out(orders, carry_out)
                 if now >= rests_until:
                     reclaimed_at = now
                     rests_until = now + took + min(_RECLAIM_REST * took, _LONGEST_REST)
@@ -179,6 +177,16 @@ class Term:
                     pause = min(due - now - took, _TICK)
             await asyncio.sleep(_GATHERING)
             await self._until_changed(pause - _GATHERING)
+
+    async def _hand_out(self, orders: list[Order], carry_out: _CarryOut) -> None:
+        if orders or self._orders:
+            self._reporter.rush.prolong()
+        for index, order in enumerate(orders):
+            task = self._group.create_task(carry_out(order))
+            self._orders[task] = order
+            task.add_done_callback(self._orders.pop)
+            if index % _ORDERS_AT_ONCE == 0:
+                await asyncio.sleep(0)
 
     async def _until_changed(self, seconds: float) -> None:
         with suppress(TimeoutError):

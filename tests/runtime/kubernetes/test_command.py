@@ -91,7 +91,7 @@ def run(write):
 @pytest.fixture(autouse=True)
 def _process_left_alone(monkeypatch):
     monkeypatch.setattr("gc.freeze", lambda: None)
-    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    monkeypatch.setattr("gc.set_threshold", lambda *_: None)
     monkeypatch.setattr("capsched.cli.kubernetes._start_logging", lambda _: None)
 
 

@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 
+_LISTS_AT_ONCE: Final = 4  # or the longest would begin only after all the others' TLS handshakes
+
 # Seconds
 REQUEST_TIMEOUT: Final = 20
 _SHORTEST_PAUSE: Final = 0.1
@@ -132,6 +134,7 @@ class Api:
         self._transport = transport
         self._credentials = credentials
         self._settings = credentials.settings
+        self.listing = asyncio.Semaphore(_LISTS_AT_ONCE)
         self._agent = f"capsched/{metadata.version('capsched')}"
 
     def twin(self) -> AbstractAsyncContextManager[Api]:

@@ -18,14 +18,15 @@ VOLCANO: Final = "/apis/scheduling.volcano.sh/v1beta1"
 QUEUES: Final = f"{VOLCANO}/queues"
 _ADMISSION: Final = "/apis/admissionregistration.k8s.io/v1"
 
+# The longest lists come first.
 NEEDED: Final[dict[str, type[Object]]] = {
+    "/api/v1/pods": Pod,
+    f"{VOLCANO}/podgroups": groups.PodGroup,
     "/api/v1/namespaces": Namespace,
     "/api/v1/nodes": Node,
     "/api/v1/persistentvolumeclaims": storage.PersistentVolumeClaim,
     "/api/v1/persistentvolumes": storage.PersistentVolume,
     "/apis/storage.k8s.io/v1/csinodes": storage.CsiNode,
-    f"{VOLCANO}/podgroups": groups.PodGroup,
-    "/api/v1/pods": Pod,
 }
 # Without the right to read one of these, only the pods that depend on it are the worse for it.
 OPTIONAL: Final[dict[str, type[Object]]] = {

@@ -119,7 +119,9 @@ class Watch(Generic[_T]):
         """Only a first list may lag, as in client-go. One of pods could miss a recent binding."""
         may_lag = self._is_first and self._kind is not Pod
         self._is_first = False
-        self._replace(*await list_all(self._api, self._path, self._kind, may_lag=may_lag))
+        async with self._api.listing:
+            listed = await list_all(self._api, self._path, self._kind, may_lag=may_lag)
+        self._replace(*listed)
         if self._forbidden is not None:
             self._forbidden.discard(self._kind)
 

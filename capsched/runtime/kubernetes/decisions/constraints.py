@@ -21,6 +21,7 @@ from capsched.runtime.kubernetes.decisions.peers import (
 )
 from capsched.runtime.kubernetes.decisions.storage import usable_claims
 from capsched.runtime.kubernetes.objects import (
+    Affinity,
     Namespace,
     NodeSelector,
     Pod,
@@ -43,6 +44,10 @@ class Preferences:
 
     def __bool__(self) -> bool:
         return bool(self.nodes or self.peers)
+
+
+_NO_PREFERENCES: Final = Preferences((), ())
+_NO_AFFINITY: Final = Affinity()
 
 
 @frozen(cache_hash=True)
@@ -83,19 +88,25 @@ def constraints_of(pod: Pod, directory: Directory) -> Constraints:
     if constraint := next(_not_evaluated(spec), None):
         raise unsupported(constraint)
     directory.require(Namespace, namespace)
+    labels = frozenset(pod.metadata.labels.items())
     selectors, tolerations = node_rules(pod)
+    ports, claims = host_ports(spec), usable_claims(pod, directory)
+    if spec.affinity == _NO_AFFINITY and not spec.topology_spread_constraints:  # as for most pods
+        return Constraints(
+            selectors, tolerations, _NO_PREFERENCES, ports, (), (), (), claims, namespace, labels
+        )
     own_nodes = tuple(selector for _, selector in selectors)
     return Constraints(
         selectors,
         tolerations,
         _preferences(pod, own_nodes),
-        host_ports(spec),
+        ports,
         required_affinity(pod),
         each_alone(spec.affinity.pod_anti_affinity.required, namespace),
         tuple(_spreads(pod, own_nodes, "DoNotSchedule")),
-        usable_claims(pod, directory),
+        claims,
         namespace,
-        frozenset(pod.metadata.labels.items()),
+        labels,
     )
 
 

@@ -223,6 +223,8 @@ def _stated_topology(gang: str, objects: Sequence[Object]) -> _Topology:
         for key in (TOGETHER, PREFER_TOGETHER)
         if (label := each.metadata.annotations.get(key, "").strip())
     }
+    if not stated:
+        return None, None
     if len(stated) > 1:
         one, other, *_ = (f"{key}: {label:.70}" for key, label in sorted(stated))
         raise MustWait("bad-annotation", f"the gang {gang} has both {one} and {other}")
