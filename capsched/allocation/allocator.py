@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import Final, final
 
-from capsched.allocation.containers import ContainerAllocator, next_members
+from capsched.allocation import prospects
+from capsched.allocation.containers import ContainerAllocator, first_tasks, next_members
 from capsched.allocation.heartbeat import HeartbeatAllocator
 from capsched.allocation.ledger import Ledger
 from capsched.allocation.reservation import TASKS, Reservation, Reserve, ReserveContainer
@@ -184,6 +185,9 @@ class Allocator(State):
         candidate.own = claim
         if not has_room(candidate, claim.placement):
             return
+        tasks = first_tasks(claim.app) if claim.members == [(claim.app.am, 1)] else []
+        if tasks and not prospects.leaves_room(candidate, claim.placement[0][1], tasks):
+            return  # another AM has come in their way, so the next round claims for them too
         obstacle = limits.first_obstacle(claim.app, claim.members, candidate)
         for reserved in list(ledger.reserved_containers):  # they give way to a claim
             if obstacle is not None and obstacle.queue in leaf_of(reserved.app).lineage():

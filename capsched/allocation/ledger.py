@@ -7,7 +7,14 @@ from collections.abc import Iterable
 from typing import final
 
 from capsched.allocation.locality import use_up_place
-from capsched.allocation.reservation import AMS, Plan, Reservation, Reserve, ReserveContainer
+from capsched.allocation.reservation import (
+    AMS,
+    VICTIMS,
+    Plan,
+    Reservation,
+    Reserve,
+    ReserveContainer,
+)
 from capsched.allocation.reservations import Reservations
 from capsched.model.application import (
     Allocation,
@@ -193,8 +200,11 @@ class Ledger(State):
         return self.cluster.by_heartbeats and len(start.placement) == 1 and not app.has_reservation
 
     def _put_am_first(self, app: App, placement: Placement) -> float:
-        """Returns when it is expected to end: with the tasks that start beside it."""
+        """Returns when it is expected to end: on lent room, with the tasks that start beside it."""
         placement.sort(key=lambda placed: placed[0] is not app.am)
+        own = self.reservations.for_ask(placement[0][0])
+        if own is not None and own.waits_for == VICTIMS:
+            return math.inf
         history = self.cluster.history
         return self.cluster.now + max([expected_run_time(ask, history) for ask in app.task_asks()])
 

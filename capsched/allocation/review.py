@@ -127,6 +127,8 @@ class Review(State):
 
     def _move_for_a_clear_gain(self, reservation: Reservation, plan: Plan) -> None:
         now = self._ledger.cluster.now
+        if _is_put_off_by_a_limit(reservation, plan):
+            reservation.due = math.inf
         stay = max(
             [expected_end(task, now) for task in reservation.awaited if task.running] or [now]
         )
@@ -134,3 +136,10 @@ class Review(State):
             self._ledger.keep(reservation, plan)
         else:
             self._reservations.expect(reservation, max(stay, plan.start))
+
+
+def _is_put_off_by_a_limit(reservation: Reservation, plan: Plan) -> bool:
+    """It was on time and no task is late, so the later start is no cause to doubt estimates."""
+    if reservation.due < reservation.start or plan.start <= reservation.start:
+        return False
+    return not any(task.is_late for task in (*reservation.awaited, *plan.ending))

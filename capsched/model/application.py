@@ -338,6 +338,7 @@ class Allocation(Occupant):
         "expected_end",
         "is_am",
         "is_lasting",
+        "is_late",
         "node",
         "number",
         "protected",
@@ -355,6 +356,7 @@ class Allocation(Occupant):
         self.node = node
         self.started = started
         self.expected_end = math.inf
+        self.is_late = False  # whether it has outlived an expected end
         self.is_am = ask.priority == AM_PRIORITY
         self.is_lasting = False  # an AM that stays until its application has had all it wants
         self.running = False

@@ -69,7 +69,8 @@ class ExpectedEnds(State):
             self._unsorted[self._sorted.pop(0)[2]] = None
         if self._unsorted:
             for task in self._unsorted:
-                task.expected_end = expected_end(task, now)
+                if task.expected_end <= now:
+                    task.expected_end, task.is_late = expected_end(task, now), True
             self._sorted.update([(task.expected_end, task.number, task) for task in self._unsorted])
             self._unsorted = {}
         return self._sorted

@@ -65,10 +65,6 @@ class Ranking(State, Generic[T]):
     def remove(self, item: T) -> None:
         self.items.pop(self.position(item))
 
-    def after(self, item: T) -> T | None:
-        index = self.position(item) + 1
-        return self.items[index] if index < len(self.items) else None
-
     def is_sorted(self) -> bool:
         items = self.items
         return all(items[index - 1].precedes(items[index]) for index in range(1, len(items)))

@@ -28,7 +28,6 @@ def test_a_ranking_stays_sorted_as_items_come_and_go(seed):
             shuffle_key(item, dice)
             ranking.add(item)
             listed = sorted([*listed, item], key=key)
-            assert ranking.after(item) is [*listed, None][listed.index(item) + 1]
         assert ranking.items == listed
 
 

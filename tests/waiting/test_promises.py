@@ -13,6 +13,8 @@ CASES = 400
 RARE = [4821, 21719, 25107, 3001278, 3010785, 4001082, 4018237, 4000585]
 # A gang's own user borrows its room on low estimates; a wait for AMs gains a right; a stale reason
 RARE += [6005568, 6011358, 6031569, 6031751, 6049951, 6019311, 7009058, 8006043, 8046899]
+# An AM's right to evict for its tasks lapses; a share shrinks under a reservation that is on time
+RARE += [9038121, 9047465]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),

@@ -45,7 +45,7 @@ class Finder:
         if (
             topology is None
             or search.domain is not None
-            or not search.members[0][0].needs_a_domain()
+            or not search.members[-1][0].needs_a_domain()
         ):
             return self._make_room(search)
         best: tuple[tuple[bool, Cost], list[Change], Placement] | None = None

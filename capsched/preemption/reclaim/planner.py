@@ -31,7 +31,7 @@ from capsched.preemption.reclaim.search import Search
 from capsched.preemption.reclaim.supposed import ReclaimedUse
 from capsched.preemption.reclaim.victims import cheapest_first, victims_of
 from capsched.queues.leaf import LeafQueue, leaf_of
-from capsched.queues.limits import deserves, over_deserved
+from capsched.queues.limits import deserves
 from capsched.queues.queue import LeafUsage, QueueUsage
 
 MOST_CLAIMS: Final = 1000  # at one time
@@ -106,44 +106,29 @@ class ReclaimRound:
         is_open = all(a.partition is ask.partition and not granted.get(a, 0) for a, _ in gang)
         return gang if is_open else []
 
-    def _may_follow(self, am: Ask, node: Node) -> bool:
-        """Nobody is evicted for an AM whose first tasks would then be stuck."""
-        app, tasks, supposed = am.app, first_tasks(am.app), self._supposed
-        usage = leaf_of(app).usage(am.partition)
+    def _tasks_could_follow(self, search: Search, placement: Placement) -> bool:
+        """Nobody is evicted for an AM alone whose first tasks would then be stuck."""
+        app, (am, node), supposed = search.app, placement[0], self._supposed
+        if search.members != [(app.am, 1)]:
+            return True
+        tasks, usage = first_tasks(app), search.user.leaf_usage
         wanted = supposed.of_queue(usage).plus(total_size(app.with_am(tasks)))
         is_deserved = usage.calculator.covers(usage.capacity, wanted.only(usage.capacity))
         if app.missing_members > 0 and not (is_deserved or self._within_leaves):
             return False
         candidate = Candidate(self._ledger.reservations, [(am, 1)], math.inf)
-        if prospects.leaves_room(candidate, node, tasks):
-            return True
-        if list(by_partition(tasks)) != [am.partition]:
-            return not tasks
-        supposed.grant(am, node, 1)
-        search = self._search(app, tasks)
-        could_claim = self._finder.make_room(search) is not None and bool(search.victims)
-        # The right to evict an AM must outlast the tasks beside it, or AMs may block each other.
-        lasting = [
-            victim.usage for victim in search.victims if victim.ams and victim.usage is not usage
-        ]
-        could_claim = could_claim and all(
-            over_deserved(each, each.ams).has_any() for each in lasting
-        )
-        search.undo(0)
-        supposed.grant(am, node, -1)
-        self._finder.reconsider_nodes()
-        return could_claim
+        return not tasks or prospects.leaves_room(candidate, node, tasks)
 
     def _search(self, app: App, members: Members) -> Search:
         usage = leaf_of(app).usage(members[0][0].partition)
         rights = Rights(app, usage, total_size(members), self._supposed, self._settings)
         search = Search(app, members, rights, self._supposed)
-        search.domain = self._domains.get(app) if members[0][0].needs_a_domain() else None
+        search.domain = self._domains.get(app) if members[-1][0].needs_a_domain() else None
         return search
 
     def _domain_of(self, placement: Placement) -> list[Node] | None:
         """The one that a claim has chosen for its application."""
-        ask, node = placement[0]
+        ask, node = next((each for each in placement if each[0].needs_a_domain()), placement[0])
         topology = ask.app.topology
         if topology is None or not ask.needs_a_domain() or topology.label not in node.labels:
             return None
@@ -152,7 +137,7 @@ class ReclaimRound:
     def _renew(self, claim: Claim) -> None:
         """Keep a claim that is still owed, with only those of its victims that it still needs."""
         app, ask, supposed = claim.app, claim.members[0][0], self._supposed
-        if app.stage != ACTIVE or claim.members != self._members(ask):
+        if app.stage != ACTIVE or claim.members not in (self._members(ask), _with_its_tasks(app)):
             return
         search = self._search(app, claim.members)
         search.domain = search.domain or self._domain_of(claim.placement)
@@ -170,7 +155,7 @@ class ReclaimRound:
             search.try_to_add(victim)
         nodes = self._finder.nodes_to_repack(search, claim.placement)
         placement = claim.placement if search.fits(claim.placement) else search.repack(nodes)
-        if placement is None or (app.awaits_am and not self._may_follow(ask, placement[0][1])):
+        if placement is None or not self._tasks_could_follow(search, placement):
             search.undo(0)
             return
         renewed = self._enter(search, search.trim(nodes, placement, parts))
@@ -190,20 +175,26 @@ class ReclaimRound:
             return False
         search = self._search(app, members)
         placement = self._finder.make_room(search)
-        if placement is None or not self._is_worth_claiming(search):
-            self._in_vain.update([kind] if is_plain else [])
-        elif not app.awaits_am or self._may_follow(ask, placement[0][1]):
+        is_worthwhile = placement is not None and self._is_worth_claiming(search)
+        if placement is not None and is_worthwhile and self._tasks_could_follow(search, placement):
             self._enter(search, placement)
             return True
         search.undo(0)
-        if placement is not None and len(placement) > 1:
+        if placement is not None and (len(placement) > 1 or is_worthwhile):
             self._finder.reconsider_nodes()
-        return False
+        if not is_worthwhile:
+            self._in_vain.update([kind] if is_plain else [])
+            return False
+        # A right to evict for its tasks later could lapse, and leave AMs waiting for each other.
+        together = _with_its_tasks(app)
+        return bool(together) and self._claim(app, together)
 
     def _is_worth_claiming(self, search: Search) -> bool:
         """One without victims must be deserved, and have its turn in its leaf."""
         app = search.app
         if not search.victims:
+            if app.awaits_am and len(search.members) > 1:
+                return False  # no AM is in its way, only the place of one who waits for them
             lines = [TASKS, SHARE, AMS] if app.awaits_am else [TASKS, SHARE]
             firsts = [self._ledger.reservations.in_leaf(search.user.leaf_usage, n) for n in lines]
             is_behind = any(first is not None and first.app.precedes(app) for first in firsts)
@@ -226,6 +217,14 @@ class ReclaimRound:
         self._supposed.claimants.add(claim.app)
         self._domains[claim.app] = self._domain_of(placement)
         return claim
+
+
+def _with_its_tasks(app: App) -> Members:
+    """An AM that has yet to start and its first tasks, if those may all claim."""
+    tasks = first_tasks(app) if app.awaits_am else []
+    members = app.with_am(tasks)
+    may_claim = all(ask.may_preempt for ask, _ in members) and len(by_partition(members)) == 1
+    return members if tasks and may_claim else []
 
 
 def _wanting(usage: QueueUsage) -> list[LeafUsage]:

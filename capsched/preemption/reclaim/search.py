@@ -52,7 +52,7 @@ class Search:
         self.domain: list[Node] | None = None  # to which the claim must keep
         self._size = total_size(members)
         self._calculator = self.user.leaf_usage.calculator
-        self._is_gang = app.missing_members > 0 and not app.awaits_am
+        self._is_gang = app.missing_members > 0 and members[-1][0] is not app.am
         self._by_app: dict[App, dict[Victim, None]] = {}
 
     # Changing the set of victims
