@@ -108,15 +108,13 @@ class Candidate(Use):
         entries, total = self._reservations.by_pool.get(pool), ZERO
         if entries is None:
             return total
-        is_cap = isinstance(pool, UserUsage)  # which a container may pass, so it can be overfull
         for kept in entries:
             reservation = kept.reservation
             if reservation.waits_for == AMS:
                 continue
-            short = kept.growth() if is_cap else kept.short()
             horizon = self._reservations.horizon(reservation)
-            if self.ends > horizon and (is_cap or short.has_any()) and self.respects(reservation):
-                total = total.plus(short)
+            if self.ends > horizon and kept.binds() and self.respects(reservation):
+                total = kept.short() if total is ZERO else total.plus(kept.short())
                 self.keeper = reservation
                 if reservation.lends:
                     self.lent_until = max(self.lent_until, horizon)

@@ -19,7 +19,7 @@ from capsched.model.state import State
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.limits import Use
 from capsched.queues.queue import LeafUsage, QueueUsage
-from capsched.queues.users import user_usage_of
+from capsched.queues.users import UserUsage, user_usage_of
 
 # What a reservation waits for
 TASKS: Final = 0  # to end. A leaf has one of these at a time, for the first in line
@@ -69,18 +69,23 @@ class Standing(State):
 class Kept(State):
     """What one reservation needs of one pool, and how much there is expected to end in time."""
 
-    def __init__(self, reservation: Reservation) -> None:
+    def __init__(self, reservation: Reservation, pool: object) -> None:
         self.reservation = reservation
+        self.pool = pool
         self.need = Vector()
         self.ending = Vector()
-
-    def growth(self) -> Vector:
-        """What use will gain by its start. One that lends counts on what ends in time."""
-        return self.need.minus(self.ending) if self.reservation.lends else self.need
+        self._may_be_overfull = isinstance(pool, UserUsage)  # a container may pass a user's cap
 
     def short(self) -> Vector:
-        """What must stay free now."""
-        return self.growth().greatest(ZERO) if self.reservation.lends else self.need
+        """What must stay free now. One that lends counts on what ends in time."""
+        if not self.reservation.lends:
+            return self.need
+        growth = self.need.minus(self.ending)
+        return growth if self._may_be_overfull else growth.greatest(ZERO)
+
+    def binds(self) -> bool:
+        counted_on = self.ending if self.reservation.lends else ZERO
+        return self._may_be_overfull or not self.need.fits_in(counted_on)
 
 
 @final

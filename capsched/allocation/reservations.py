@@ -250,7 +250,7 @@ class Reservations(State):
             self.latest_start = max(self.latest_start, start)
 
     def _list(self, pool: object, reservation: Reservation) -> Kept:
-        entries, kept = self.by_pool.setdefault(pool, []), Kept(reservation)
+        entries, kept = self.by_pool.setdefault(pool, []), Kept(reservation, pool)
         for other in entries:
             if reservation.outranks(other.reservation):
                 other.reservation.is_overtaken = True
@@ -286,19 +286,22 @@ class Reservations(State):
                     reservation.limits[pool].ending.add(container.size)
                     reservation.awaited[container] = None
 
-    def _kept_around(self, container: Allocation) -> list[tuple[object, Kept]]:
-        pools = [container.node, *_limits_over(container)]
-        return [(pool, kept) for pool in pools for kept in self.by_pool.get(pool, ())]
+    def _kept_around(self, container: Allocation) -> list[Kept]:
+        around = self.by_pool[container.node].copy() if container.node.is_kept else []
+        for pool in _limits_over(container):
+            if pool in self.by_pool:
+                around += self.by_pool[pool]
+        return around
 
     def started(self, container: Allocation) -> None:
         """It has borrowed a reservation's room, or fits beside that, or had a better right."""
-        for pool, kept in self._kept_around(container):
+        for kept in self._kept_around(container):
             reservation = kept.reservation
             if reservation.waits_for != TASKS or container in reservation.awaited:
                 continue
             if container.expected_end <= self.horizon(reservation):
                 self._await(reservation, container)
-            elif _falls_short(pool, kept):
+            elif _falls_short(kept):
                 reservation.is_overtaken = True
         usage = user_usage_of(container.app, container.node.partition).leaf_usage
         first = self.in_leaf(usage, TASKS)
@@ -309,16 +312,16 @@ class Reservations(State):
     def forget(self, containers: list[Allocation]) -> None:
         """They move to another queue, and so to other pools."""
         for container in containers if self.all else []:
-            for _, kept in self._kept_around(container):
+            for kept in self._kept_around(container):
                 kept.reservation.is_overtaken = kept.reservation.waits_for == TASKS
             self._stop_awaiting(container)
 
     def _stop_awaiting(self, container: Allocation) -> None:
         around = self._kept_around(container)
-        for _, kept in around:
+        for kept in around:
             if container in kept.reservation.awaited:
                 kept.ending.subtract(container.size)
-        for _, kept in around:
+        for kept in around:
             kept.reservation.awaited.pop(container, None)
 
     def ended(self, container: Allocation) -> None:
@@ -334,11 +337,11 @@ class Reservations(State):
 
 
 def _limits_over(container: Allocation) -> list[object]:
-    user = user_usage_of(container.app, container.node.partition)
-    return [user, *user.leaf_usage.path()]
+    return user_usage_of(container.app, container.node.partition).limits
 
 
-def _falls_short(pool: object, kept: Kept) -> bool:
+def _falls_short(kept: Kept) -> bool:
+    pool = kept.pool
     if isinstance(pool, Node):
         return not pool.partition.calculator.covers(pool.free.plus(kept.ending), kept.need)
     if isinstance(pool, QueueUsage):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from bisect import insort
+from collections.abc import Iterable, Iterator
+from heapq import heapify, heappop, heappush
 from typing import Final, final
-
-from sortedcontainers import SortedList
 
 from capsched.model.application import Allocation, App, Ask
 from capsched.model.history import History
@@ -49,28 +49,60 @@ def within_lifetime(app: App, end: float, now: float) -> float:
 
 @final
 class ExpectedEnds(State):
-    """A partition's tasks by expected end. One that ends between two looks is never sorted."""
+    """A partition's tasks by expected end, sorted only as far as someone has looked.
+
+    Most end before any look reaches them, so a task that has ended is dropped only later.
+    """
 
     def __init__(self, running: Iterable[Allocation]) -> None:
-        self._unsorted: dict[Allocation, None] = dict.fromkeys(running)
-        self._sorted: SortedList[Ending] = SortedList()
+        self._new: dict[Allocation, None] = dict.fromkeys(running)  # since the last look
+        self._soonest: list[Ending] = []  # sorted
+        self._later: list[Ending] = []  # a heap
+        self._ended = 0  # in those two
 
     def add(self, task: Allocation) -> None:
-        self._unsorted[task] = None
+        self._new[task] = None
 
     def remove(self, task: Allocation) -> None:
-        if task in self._unsorted:
-            del self._unsorted[task]
-        else:
-            self._sorted.remove((task.expected_end, task.number, task))
+        if task in self._new:
+            del self._new[task]
+            return
+        self._ended += 1
+        if 2 * self._ended > len(self._soonest) + len(self._later):
+            everyone = self._soonest + self._later
+            self._later = [each for each in everyone if each[2].running and each[2] is not task]
+            heapify(self._later)
+            self._soonest, self._ended = [], 0
 
-    def soonest_first(self, now: float) -> Iterable[Ending]:
-        while self._sorted and self._sorted[0][0] <= now:
-            self._unsorted[self._sorted.pop(0)[2]] = None
-        if self._unsorted:
-            for task in self._unsorted:
-                if task.expected_end <= now:
-                    task.expected_end, task.is_late = expected_end(task, now), True
-            self._sorted.update([(task.expected_end, task.number, task) for task in self._unsorted])
-            self._unsorted = {}
-        return self._sorted
+    def soonest_first(self, now: float) -> Iterator[Ending]:
+        while self._reaches(0) and self._soonest[0][0] <= now:
+            self._new[self._soonest.pop(0)[2]] = None
+        for task in self._new:
+            if task.expected_end <= now:
+                task.expected_end, task.is_late = expected_end(task, now), True
+            if self._soonest and task.expected_end <= self._soonest[-1][0]:
+                self._insert_among_the_soonest((task.expected_end, task.number, task))
+            else:
+                heappush(self._later, (task.expected_end, task.number, task))
+        self._new = {}
+        index = 0
+        while self._reaches(index):
+            yield self._soonest[index]
+            index += 1
+
+    def _insert_among_the_soonest(self, ending: Ending) -> None:
+        """The last goes back, so that these stay no more than a look has needed."""
+        insort(self._soonest, ending)
+        heappush(self._later, self._soonest.pop())
+
+    def _reaches(self, index: int) -> bool:
+        """Sort up to that place. Returns whether so many still run."""
+        soonest = self._soonest
+        while index < len(soonest) or self._later:
+            if index == len(soonest):
+                soonest.append(heappop(self._later))
+            if soonest[index][2].running:
+                return True
+            soonest.pop(index)
+            self._ended -= 1
+        return False

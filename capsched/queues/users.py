@@ -50,6 +50,7 @@ class UserUsage(Ranked):
         self.reserved = Vector()
         self.am_used = Vector()  # as the AM limits count it
         self.ams = Vector()  # the lasting ones that run
+        self.limits: list[object] = [self, *self.leaf_usage.path()]  # over what it runs
         self.groups: dict[object, Group[App]] = {}  # its asking applications, by `App.kind`
 
     def limit(self) -> Vector:

@@ -6,15 +6,19 @@ import pytest
 
 from capsched import CapacityScheduler
 from tests.builders import (
+    GPU,
     HALVES,
     cluster,
     gib,
+    gpus,
+    job,
     kinds,
     only,
     record,
     run_until,
     running,
     settle,
+    volcano,
     with_nodes,
 )
 
@@ -168,6 +172,20 @@ def test_an_am_goes_last(policy):
     running(scheduler, 0, queue="b", am=gib(1))
     running(scheduler, 4)
     assert [container.is_am for container in run_until(scheduler, 60)] == [False] * 4
+
+
+def test_an_am_whose_task_needs_another_am_gone_claims_and_starts_together_with_it():
+    scheduler = volcano({"a": {"deserved": {GPU: 6}}, "b": {"deserved": {GPU: 1}}}, 6)
+    borrower = running(scheduler, 0, queue="b", am=gpus(3))
+    borrower.request(gpus(3))
+    settle(scheduler)
+    owner = job(scheduler, 1, gpus(4), am=gpus(2))
+    events = record(scheduler)
+    run_until(scheduler, 600)
+    starts = [e for e in events if e.kind == "allocated" and e.application is owner]
+    assert [e.container.is_am for e in starts] == [True, False]
+    assert starts[0].time == starts[1].time
+    assert not borrower.containers
 
 
 def lines_run_by(call):
