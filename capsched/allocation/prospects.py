@@ -66,7 +66,8 @@ def beside_ams(candidate: Candidate, members: Members) -> Placement | Obstacle:
     app, use = candidate.app, _BesideAms(candidate)
     found = limits.first_obstacle(app, members, use)
     if found is not None:
-        found.kind = "ams"
+        found.kind, candidate.keeper = "ams", None
+        use.kept(found.pool)  # which notes a keeper of this limit, and not of the last one checked
         return found
     return fit(members, _LastingRooms(use, BESIDE_AMS, [])) or _no_nodes(app, members, "ams")
 

@@ -163,7 +163,8 @@ class Reservations(State):
         for reservation in self.of(app):
             ask, members = reservation.ask, reservation.members
             if app.awaits_am or app.missing_members > 0:
-                if members not in (app.with_am(app.next_tasks()), app.with_am([])):
+                wanted = (app.with_am(app.next_tasks()), app.with_am([]))
+                if reservation.keeps_more or members not in wanted:
                     self.drop(reservation)
             elif members != [(ask, 1)] or ask.count == 0:
                 self.drop(reservation)

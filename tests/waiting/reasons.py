@@ -130,14 +130,22 @@ class Hearing:
         return other.job.leaf is self.job.leaf and other.job.user == self.job.user
 
     def _at_am_limit(self, named: list[Progress], others: list[Progress], _: bool) -> bool:
+        """An AM that is over its user's limit starts only as the leaf's first, so needs it all."""
+        leaf = self.job.leaf
+        if leaf.am_percent is not None and self.progress.awaits_am:
+            of_a_user = part(leaf.deserved, leaf.am_percent * self._users_am_fraction())
+            held = [p.job for p in named if p.job.leaf is leaf and not p.app.activated]
+            if any(job.am and not fits(job.am, of_a_user) for job in held):
+                return True
         return self._ams_exceed(1, lambda other: True, others)
 
     def _at_user_am_limit(self, named: list[Progress], others: list[Progress], _: bool) -> bool:
-        leaf = self.job.leaf
-        fraction = (
-            1 if leaf.user_factor in {None, -1} else leaf.user_factor * leaf.user_percent / 100
-        )
-        return self._ams_exceed(min(fraction, 1), self._is_the_users, others)
+        return self._ams_exceed(self._users_am_fraction(), self._is_the_users, others)
+
+    def _users_am_fraction(self) -> float:
+        """At least."""
+        factor, percent = self.job.leaf.user_factor, self.job.leaf.user_percent
+        return 1 if factor in {None, -1} else min(factor * percent / 100, 1)
 
     def _ams_exceed(self, fraction: float, counts, others: list[Progress]) -> bool:
         """A leaf's first AM always starts, and a hopeless gang's counts for nothing."""

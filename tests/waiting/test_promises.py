@@ -15,6 +15,8 @@ RARE = [4821, 21719, 25107, 3001278, 3010785, 4001082, 4018237, 4000585]
 RARE += [6005568, 6011358, 6031569, 6031751, 6049951, 6019311, 7009058, 8006043, 8046899]
 # An AM's right to evict for its tasks lapses; a share shrinks under a reservation that is on time
 RARE += [9038121, 9047465]
+# Two maximums, kept for two; an AM that can only be first; a gang that is evicted while it waits
+RARE += [10009974, 10035001, 10037300]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),
