@@ -70,7 +70,7 @@ def _before_activation(engine: Engine, app: App) -> Obstacle:
             kind, keeper = "am" if code else "am-review", leaf.am_limits.kept_for
             if code is None and not engine.cluster.nodes:
                 code, kind = reasons.QUEUE_AM_LIMIT, "no-nodes"
-            elif code is None and keeper is not None and keeper.precedes(app):
+            elif code is None and keeper is not None and leaf.am_limits.is_kept_from(app, am):
                 code, kind = reasons.QUEUE_AM_LIMIT, "am-kept"
                 if keeper.owner is user and keeper.am is not None:
                     code = leaf.am_limits.obstacle(keeper, keeper.am, limit)

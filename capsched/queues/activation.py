@@ -32,7 +32,8 @@ class AmLimits(State):
         self.percents: list[float] = []  # by partition
         self.unlimited = False
         self.count = 0
-        self.kept_for: App | None = None  # who let nobody pass when it last looked
+        self.kept_for: App | None = None  # for whom it kept room when it last looked
+        self._keeps_all = False  # or else its size, and what is left to its user
         self._heads: Ranking[App] = Ranking()
         self._groups: dict[str, dict[tuple[Shape, Partition], Group[App]]] = {}
         self._kinds: dict[tuple[Shape, Partition], int] = {}
@@ -161,16 +162,19 @@ class AmLimits(State):
             if fits_queue and am.partition not in limits:
                 # Hadoop holds everyone in this pass to the first user's weighted limit.
                 limits[am.partition] = self.user_limit(am.partition, user.weight)
-            if fits_queue and self.obstacle(app, am, limits[am.partition]) is None:
+            fits = fits_queue and self.obstacle(app, am, limits[am.partition]) is None
+            if fits and not self.is_kept_from(app, am):
                 self.remove(app, am)
                 self.charge(user, am, 1)
                 admitted.append(app)
                 continue
             may_starve = (app.min_member > 0 or not by_heartbeats) and self._may_starve(app, am)
-            if may_starve and self._waits_only_for_later(app, am, active + admitted):
-                self.kept_for = app
-                break
-            if not fits_queue or may_starve or self._users.weights:
+            is_first = may_starve and self.kept_for is None
+            if is_first and self._waits_only_for_later(app, am, active + admitted):
+                self.kept_for, self._keeps_all = app, not (fits_queue and self._fits_alone(app, am))
+                if self._keeps_all:
+                    break
+            if fits or not fits_queue or may_starve or self._users.weights:
                 index += 1  # with weights, whoever is first sets the limit, so none may be hidden
             else:
                 group = self._groups[app.user][am.charge, am.partition]
@@ -179,17 +183,32 @@ class AmLimits(State):
                 self._parked_under[am.partition] = limits[am.partition]
         return admitted
 
+    def is_kept_from(self, app: App, am: Ask) -> bool:
+        """Whether this AM would take what is kept for one ahead of it."""
+        first = self.kept_for
+        if first is None or first.am is None or not first.precedes(app):
+            return False
+        if self._keeps_all or app.owner is first.owner:
+            return True
+        both = am.charge.size.plus(first.am.charge.size)
+        usage = self._usage(am.partition)
+        return am.partition is first.am.partition and not self._queue_admits(usage, both)
+
     def _may_starve(self, app: App, am: Ask) -> bool:
         """Whether later AMs could go on taking what this one waits for, as they do in Hadoop."""
-        if len(self._groups[app.user]) > 1 or not self._queue_admits(
-            self._usage(am.partition), am.charge.size
-        ):
-            return True
+        return (
+            len(self._groups[app.user]) > 1
+            or not self._queue_admits(self._usage(am.partition), am.charge.size)
+            or not self._fits_alone(app, am)
+        )
+
+    def _fits_alone(self, app: App, am: Ask) -> bool:
+        """Under its user's limit. If not, it starts only when the leaf has no other AM."""
         limit = self.user_limit(am.partition, user_of(app).weight)
-        return not self._calculator.fits(am.charge.size, limit)
+        return self._calculator.fits(am.charge.size, limit)
 
     def _waits_only_for_later(self, app: App, am: Ask, active: list[App]) -> bool:
-        """Whether it could start if none had passed it. From then on, no more may."""
+        """Whether it could start if none had passed it. From then on, room is kept for it."""
         in_queue, of_user, fits = Vector(), Vector(), self._calculator.fits
         for other in active:
             is_ahead = (-other.priority, other.number) < (-app.priority, app.number)

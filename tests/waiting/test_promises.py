@@ -17,6 +17,8 @@ RARE += [6005568, 6011358, 6031569, 6031751, 6049951, 6019311, 7009058, 8006043,
 RARE += [9038121, 9047465]
 # Two maximums, kept for two; an AM that can only be first; a gang that is evicted while it waits
 RARE += [10009974, 10035001, 10037300]
+# An AM waits for its own user's limit, and another user's fits beside it
+RARE += [11016730]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),
