@@ -306,9 +306,10 @@ class Reservations(State):
                 reservation.is_overtaken = True
         usage = user_usage_of(container.app, container.node.partition).leaf_usage
         first = self.in_leaf(usage, TASKS)
-        if first is not None and first.lends and first.app.owner is container.app.owner:
-            outlasts = container.expected_end > self.horizon(first)
-            first.is_overtaken = first.is_overtaken or (outlasts and first.is_over_its_share())
+        if first is None or not first.lends or first.app.owner is not container.app.owner:
+            return
+        if container.expected_end > self.horizon(first) and first.is_over_its_share():
+            first.reviewed_at = first.planned_in = -1  # its user's limit may put it off
 
     def forget(self, containers: list[Allocation]) -> None:
         """They move to another queue, and so to other pools."""

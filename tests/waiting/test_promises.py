@@ -19,6 +19,8 @@ RARE += [9038121, 9047465]
 RARE += [10009974, 10035001, 10037300]
 # An AM waits for its own user's limit, and another user's fits beside it
 RARE += [11016730]
+# Its own user's later tasks, on low estimates, keep putting a large container off
+RARE += [12045359]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),
