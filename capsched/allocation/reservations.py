@@ -305,11 +305,12 @@ class Reservations(State):
             elif _falls_short(kept):
                 reservation.is_overtaken = True
         usage = user_usage_of(container.app, container.node.partition).leaf_usage
-        first = self.in_leaf(usage, TASKS)
-        if first is None or not first.lends or first.app.owner is not container.app.owner:
-            return
-        if container.expected_end > self.horizon(first) and first.is_over_its_share():
-            first.reviewed_at = first.planned_in = -1  # its user's limit may put it off
+        for line in (TASKS, SHARE):
+            first = self.in_leaf(usage, line)
+            if first is None or not first.lends or first.app.owner is not container.app.owner:
+                continue
+            if container.expected_end > self.horizon(first) and first.is_over_its_share():
+                first.reviewed_at = first.planned_in = -1  # its user's limit may put it off
 
     def forget(self, containers: list[Allocation]) -> None:
         """They move to another queue, and so to other pools."""

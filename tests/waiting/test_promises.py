@@ -9,18 +9,20 @@ from tests.waiting import faults, judges
 from tests.waiting.sites import ORDERINGS
 
 CASES = 400
-# An AM beside its domain, ways to wait too long beside AMs, and a holder pushed over its limit
-RARE = [4821, 21719, 25107, 3001278, 3010785, 4001082, 4018237, 4000585]
-# A gang's own user borrows its room on low estimates; a wait for AMs gains a right; a stale reason
-RARE += [6005568, 6011358, 6031569, 6031751, 6049951, 6019311, 7009058, 8006043, 8046899]
-# An AM's right to evict for its tasks lapses; a share shrinks under a reservation that is on time
-RARE += [9038121, 9047465]
-# Two maximums, kept for two; an AM that can only be first; a gang that is evicted while it waits
-RARE += [10009974, 10035001, 10037300]
-# An AM waits for its own user's limit, and another user's fits beside it
-RARE += [11016730]
-# Its own user's later tasks, on low estimates, keep putting a large container off
-RARE += [12045359]
+RARE = [
+    # An AM beside its domain, ways to wait too long beside AMs, and a holder pushed over its limit
+    *(4821, 21719, 25107, 3001278, 3010785, 4001082, 4018237, 4000585),
+    # A gang's own user borrows its room on low estimates; a wait for AMs gains a right
+    *(6005568, 6011358, 6031569, 6031751, 6049951, 6019311, 7009058, 8006043, 8046899),
+    9038121,  # an AM's right to evict for its tasks lapses
+    9047465,  # a user's share shrinks under a reservation that is on time
+    10009974,  # two maximums are kept for different applications
+    10035001,  # an AM can start only as its leaf's first
+    10037300,  # a gang is evicted while it waits for a further member
+    11016730,  # an AM waits for its own user's limit, and another user's fits beside it
+    12045359,  # its own user's later tasks, on low estimates, keep putting a container off
+    14019315,  # the same with true estimates, for one that has given way to another user
+]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),
     (faults.LosesALastTask, judges.ENDS),
