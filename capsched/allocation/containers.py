@@ -15,6 +15,7 @@ from capsched.allocation.ledger import Ledger
 from capsched.allocation.planner import Planner
 from capsched.allocation.reservation import (
     AMS,
+    BEGUN,
     BORROWING,
     DESERVED,
     OVERDUE,
@@ -24,6 +25,7 @@ from capsched.allocation.reservation import (
     Reservation,
     Reserve,
     Standing,
+    line_of,
 )
 from capsched.allocation.selector import NodeSelector, select_nodes
 from capsched.config.schema import SchedulerConfig
@@ -102,7 +104,8 @@ class ContainerAllocator(Offer):
         holder = reservations.in_leaf(leaf, TASKS)
         if not keeping or holder is None or not app.asks or not _is_behind(app, holder):
             return False
-        if reservations.in_leaf(leaf, AMS) or reservations.claims or app.has_reservation:
+        waits_for_ams = reservations.in_leaf(leaf, AMS) or reservations.in_leaf(leaf, BEGUN)
+        if waits_for_ams or reservations.claims or app.has_reservation:
             return False
         may_deserve = leaf.tasks == 0 or limits.over_deserved(leaf, leaf.used.plus(least)).is_zero()
         standing = Standing(app.asks[0], DESERVED if may_deserve else BORROWING, UNRESERVED)
@@ -307,7 +310,7 @@ class ContainerAllocator(Offer):
 
     def _is_first(self, candidate: Candidate, waits_for: int) -> bool:
         standing = candidate.standing()
-        holder = self.ledger.reservations.in_leaf(standing.usage, waits_for)
+        holder = self.ledger.reservations.in_leaf(standing.usage, line_of(candidate.app, waits_for))
         if holder is None:
             return True
         if waits_for == TASKS and holder.app.owner is not candidate.app.owner:

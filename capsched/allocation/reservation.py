@@ -12,7 +12,7 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from capsched.model.application import Allocation, Ask, Members, Placement
+from capsched.model.application import Allocation, App, Ask, Members, Placement
 from capsched.model.assignment import Assignment
 from capsched.model.node import Node
 from capsched.model.state import State
@@ -26,6 +26,8 @@ TASKS: Final = 0  # to end. A leaf has one of these at a time, for the first in 
 AMS: Final = 1  # to end. It keeps out only new AMs, for the old ones need their tasks to run
 VICTIMS: Final = 2  # to be evicted: a claim
 SHARE: Final = 3  # the line of one that waits for tasks, and has been over its user's limit
+# The line of one that waits for AMs while its own runs. Others may be waiting for that one to end.
+BEGUN: Final = 4
 
 # The rights of a request against those of other leaves, the best first
 CLAIM: Final = 0
@@ -36,6 +38,10 @@ GUEST: Final = 4  # of another partition
 
 UNRESERVED: Final = 2**60  # later than any reservation's number
 _LIVE: Final = Use()
+
+
+def line_of(app: App, waits_for: int) -> int:
+    return BEGUN if waits_for == AMS and app.am_container is not None else waits_for
 
 
 class Standing(State):
@@ -99,7 +105,7 @@ class Reservation(Standing):
         super().__init__(members[0][0], right, UNRESERVED)
         self.members = members
         self.waits_for = waits_for
-        self.line = waits_for  # in its leaf, which has one reservation for each
+        self.line = line_of(self.app, waits_for)  # in its leaf, which has one reservation for each
         self.lends = lends
         self.placement: Placement = []
         self.nodes: dict[Node, Kept] = {}

@@ -47,7 +47,7 @@ class Reservations(State):
         self._seen = (0, 0, 0, 0.0)
         self._era = 1
         self._by_app: dict[App, dict[Reservation, None]] = {}
-        self._by_leaf: list[dict[LeafUsage, Reservation]] = [{}, {}, {}, {}]  # by line
+        self._by_leaf: list[dict[LeafUsage, Reservation]] = [{}, {}, {}, {}, {}]  # by line
         self.stalled_at = -1.0  # when a task last ended at the instant of its start
 
     def of(self, app: App) -> list[Reservation]:
@@ -60,8 +60,8 @@ class Reservations(State):
                     return reservation
         return None
 
-    def in_leaf(self, usage: LeafUsage, waits_for: int) -> Reservation | None:
-        return self._by_leaf[waits_for].get(usage)
+    def in_leaf(self, usage: LeafUsage, line: int) -> Reservation | None:
+        return self._by_leaf[line].get(usage)
 
     def era(self) -> int:
         """While it stays the same, what can be had beside the reservations only shrinks."""
@@ -90,12 +90,12 @@ class Reservations(State):
         if waits_for == VICTIMS:
             self.claims[reservation] = None
         else:
-            holder = self.in_leaf(reservation.usage, waits_for)
+            holder = self.in_leaf(reservation.usage, reservation.line)
             if holder is not None and waits_for == TASKS and holder.app.precedes(app):
                 self._stand_aside(holder)
             elif holder is not None:
                 self.drop(holder)
-            self._by_leaf[waits_for][reservation.usage] = reservation
+            self._by_leaf[reservation.line][reservation.usage] = reservation
         reservation.number = reservation.made = self.cluster.serial()
         if waits_for != VICTIMS:  # it keeps its place when what it waits for changes
             reservation.number = reservation.ask.seniority or reservation.made

@@ -22,6 +22,7 @@ RARE = [
     11016730,  # an AM waits for its own user's limit, and another user's fits beside it
     12045359,  # its own user's later tasks, on low estimates, keep putting a container off
     14019315,  # the same with true estimates, for one that has given way to another user
+    16023138,  # the first who waits for AMs waits for one whose own task waits for AMs
 ]
 FAULTS = [
     (faults.Overbooks, judges.LIMITS),

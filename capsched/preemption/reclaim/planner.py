@@ -9,7 +9,7 @@ from capsched.allocation import prospects
 from capsched.allocation.candidate import Candidate
 from capsched.allocation.containers import first_tasks
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.reservation import AMS, SHARE, TASKS, Reservation
+from capsched.allocation.reservation import AMS, BEGUN, SHARE, TASKS, Reservation
 from capsched.config.schema import Preemption
 from capsched.model.application import (
     ACTIVE,
@@ -195,7 +195,7 @@ class ReclaimRound:
         if not search.victims:
             if app.awaits_am and len(search.members) > 1:
                 return False  # no AM is in its way, only the place of one who waits for them
-            lines = [TASKS, SHARE, AMS] if app.awaits_am else [TASKS, SHARE]
+            lines = [TASKS, SHARE, AMS, BEGUN] if app.awaits_am else [TASKS, SHARE]
             firsts = [self._ledger.reservations.in_leaf(search.user.leaf_usage, n) for n in lines]
             is_behind = any(first is not None and first.app.precedes(app) for first in firsts)
             return search.rights.is_deserved and not is_behind
