@@ -64,11 +64,12 @@ def run(work: Workload) -> tuple[float, float, float]:
     meter, reading = simulation.fragmentation, 0.0
     note = meter.note
 
-    def timed(*arguments: object) -> None:
+    def timed(*arguments: object) -> float:
         nonlocal reading
         before = time.process_time()
-        note(*arguments)
+        due = note(*arguments)
         reading += time.process_time() - before
+        return due
 
     meter.note = timed
     simulation.run()
