@@ -3,17 +3,14 @@ from itertools import islice
 
 import pytest
 
-from capsched import CapacityScheduler, Resource
 from capsched.model.expected import ExpectedEnds
-
-ONE_QUEUE = {"queues": {"default": {"capacity": 100}}}
+from tests.builders import cluster, job, only
 
 
 def running_tasks(estimates):
-    scheduler, slot = CapacityScheduler(ONE_QUEUE), Resource(memory=1024, vcores=1)
-    scheduler.add_node("n", slot * len(estimates))
+    scheduler = cluster(only(), len(estimates))
     for estimate in estimates:
-        scheduler.submit_application(user="ann").request(slot, estimate=estimate)
+        job(scheduler, 1, estimate=estimate)
     return [container._allocation for container in scheduler.schedule()]
 
 
