@@ -117,8 +117,11 @@ class IntraQueue:
             pending = app_usage.pending if self._selection.serves(app) else ZERO
             surveyed[app] = _App(app, users[app.user], app_usage.used, am, pending)
         for container in self._selection.chosen:
-            if container.app in surveyed and container.ask.partition is partition:
-                surveyed[container.app].chosen.add(container.size)
+            app = container.app
+            # Hadoop looks victims up by attempt, and so overlooks those kept from an earlier one.
+            is_kept = container.number < app.attempt
+            if app in surveyed and container.ask.partition is partition and not is_kept:
+                surveyed[app].chosen.add(container.size)
         return list(surveyed.values())
 
     def _more_deserving_first(self, left: _App, right: _App) -> int:

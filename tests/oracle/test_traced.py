@@ -1,0 +1,85 @@
+"""Differences that generated scenarios found, cut down. `-m oracle` puts them to Hadoop itself."""
+
+import pytest
+
+from tests.config.support import HALVES, full_names
+from tests.oracle.hadoop import Hadoop
+from tests.oracle.player import play
+
+PREEMPTION = "yarn.resourcemanager.monitor.capacity.preemption."
+GIB = {"memory": 1024, "vcores": 1}
+BEATS = [{"call": "heartbeat", "node": "n"}] * 10
+
+
+@pytest.fixture(scope="module")
+def capsched():
+    return play
+
+
+@pytest.fixture(scope="module")
+def hadoop():
+    with Hadoop() as oracle:
+        yield oracle.run
+
+
+def last_answer(run, properties, gib, calls):
+    node = {"call": "add_node", "node": "n", "resources": {"memory": gib * 1024, "vcores": gib}}
+    return run({"properties": full_names(properties), "calls": [node, *calls]})["results"][-1]
+
+
+def submit(app, user, queue="a"):
+    return [{"call": "submit", "app": app, "user": user, "queue": queue, "am": GIB}, *BEATS]
+
+
+def ask(app, count, number=0):
+    request = {"request": number, "priority": 1 + number, "resources": GIB, "count": count}
+    return [{"call": "request", "app": app, **request}]
+
+
+@pytest.mark.parametrize("side", ["capsched", pytest.param("hadoop", marks=pytest.mark.oracle)])
+@pytest.mark.parametrize(
+    ("retried", "warned"), [(False, ["alice/11", "bob/3", "bob/4"]), (True, ["bob/3", "bob/4"])]
+)
+def test_victims_kept_from_an_earlier_attempt_earn_nothing_within_the_queue(
+    request, side, retried, warned
+):
+    """Bob loses two containers to queue b, which leaves him short beside Alice."""
+    properties = HALVES | {
+        "root.a.user-limit-factor": "2",
+        "root.a.minimum-user-limit-percent": "50",
+        "maximum-am-resource-percent": "1",
+        "yarn.resourcemanager.scheduler.monitor.enable": "true",
+        f"{PREEMPTION}total_preemption_per_round": "1",
+        f"{PREEMPTION}natural_termination_factor": "1",
+        f"{PREEMPTION}intra-queue-preemption.enabled": "true",
+        f"{PREEMPTION}intra-queue-preemption.max-allowable-limit": "1",
+    }
+    calls = submit("alice", "alice") + ask("alice", 10) + BEATS
+    calls += submit("bob", "bob") + ask("bob", 3) + BEATS
+    calls += submit("idle", "bob")  # or Hadoop would forget Bob's use in the retry
+    if retried:
+        calls += [{"call": "retry", "app": "bob", "keep_containers": True}, *BEATS]
+    calls += [*ask("bob", 4, 1), {"call": "submit", "app": "owner", "user": "carol", "queue": "b"}]
+    calls += [*ask("owner", 2), {"call": "monitor", "now": 0}]
+    assert last_answer(request.getfixturevalue(side), properties, 16, calls) == {"warned": warned}
+
+
+@pytest.mark.parametrize(
+    ("side", "first"), [("capsched", 4096), pytest.param("hadoop", 0, marks=pytest.mark.oracle)]
+)
+def test_a_created_leaf_that_does_not_fit_takes_nothing_from_the_others(request, side, first):
+    """In Hadoop the leaves share one object for their capacity, so the second zeroes the first."""
+    properties = {
+        "legacy-queue-mode.enabled": "false",
+        "queue-mappings": "u:%user:a.%user",
+        "root.queues": "a",
+        "root.a.capacity": "[memory=8192,vcores=8]",
+        "root.a.auto-create-child-queue.enabled": "true",
+        "root.a.leaf-queue-template.capacity": "[memory=4096,vcores=4]",
+    }
+    users = ("alice", "bob")
+    calls = [{"call": "submit", "app": user, "user": user} for user in users]
+    calls += [{"call": "checkpoint"}]
+    queues = last_answer(request.getfixturevalue(side), properties, 7, calls)["queues"]
+    capacities = [queues[f"root.a.{user}"]["partitions"][""]["capacity"] for user in users]
+    assert [capacity.get("memory", 0) for capacity in capacities] == [first, 0]
