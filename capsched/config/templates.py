@@ -13,7 +13,7 @@ from capsched.config.scope import Scope
 from capsched.config.settings import PREFIX
 
 ANY_QUEUE: Final = "*"
-_CREATION: Final = "it creates a queue from this"
+CREATION: Final = "it creates a queue from this"
 _MANAGEMENT_POLICY: Final = (
     "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.queuemanagement."
     "GuaranteedOrZeroCapacityOverTimePolicy"
@@ -44,7 +44,7 @@ class Templates:
         if not queue.get(settings.V2_ENABLED):
             return None
         depth = self._depth(path)
-        with self._scope.report.deferring(_CREATION):
+        with self._scope.report.deferring(CREATION):
             levels = min(depth, self._max_depth - path.count("."))
             return self._version_2(queue, children, depth, levels)
 
@@ -67,7 +67,7 @@ class Templates:
                 **queue_fields.of_leaf(scope),
             )
 
-        with self._scope.report.deferring(_CREATION):
+        with self._scope.report.deferring(CREATION):
             return AutoCreation(
                 1,
                 leaf(ANY_QUEUE),

@@ -162,6 +162,15 @@ ACCEPTED = {
         {**MANAGED, "root.a.leaf-queue-template.user-limit-factor": "many"},
         "bad-value",
     ),
+    "a template above its parent's maximum": (
+        {
+            **ABSOLUTE,
+            **MANAGED,
+            "root.a.maximum-capacity": "[memory=4096,vcores=4]",
+            "root.a.leaf-queue-template.capacity": "[memory=8192,vcores=8]",
+        },
+        "above-maximum",
+    ),
     "yes for true": ({"root.a.disable_preemption": "yes"}, "misread-value"),
     "an AM percent of 20": ({"maximum-am-resource-percent": "20"}, "odd-value"),
     "a queue listed twice": ({"root.queues": "a,a", "root.b.capacity": "0"}, "queue-name"),

@@ -18,6 +18,7 @@ from capsched.config.schema import (
     SchedulerConfig,
 )
 from capsched.config.settings import V1_TEMPLATE
+from capsched.config.templates import CREATION
 from capsched.model.java import float32, in_hash_order
 from capsched.model.quantity import MEMORY, UNITS
 from capsched.model.resource import from_units
@@ -121,6 +122,9 @@ class _Checker:
                 self._report.warn("above-maximum", message, self._report.where(*where))
         for child in queue.children:
             self.check_maximums(child, f"{path}.{child.name}", maximums)
+        if (creation := queue.auto_creation) and creation.version == 1:
+            with self._report.deferring(CREATION):
+                self.check_maximums(creation.leaf, f"{path}.{V1_TEMPLATE}", maximums)
 
     def check_division(self, queue: QueueConfig, path: str) -> None:
         if self._has_unreadable_capacity(queue, path):
