@@ -13,7 +13,7 @@ from typing import Final, NamedTuple
 from capsched import Problem, Resource
 from capsched.model.quantity import MEMORY, format_time
 from capsched.simulation.loop import Simulation
-from capsched.simulation.recorded import NEAR_SECONDS, Fidelity
+from capsched.simulation.recorded import NEAR_SECONDS, Fidelity, horizon_of
 from capsched.simulation.statistics import use_of
 from capsched.simulation.workload import Submission
 
@@ -107,11 +107,19 @@ def _of_either(simulation: Simulation, old: _Course, new: _Course) -> Iterator[t
 
 
 def _recorded(simulation: Simulation, cluster: Resource) -> Iterator[_Stay]:
-    for job in simulation.workload.submissions:
-        if job.recorded and job.recorded.turnaround is not None:
-            start = job.at + (job.recorded.task_wait or job.recorded.wait or 0)
-            end = job.at + job.recorded.turnaround
-            yield _stay(simulation, job, start, end, _work(job, end - start), cluster)
+    """Of the period that was simulated."""
+    until = horizon_of(simulation)
+    for record in simulation.records():
+        if stay := _as_recorded(simulation, record.submission, cluster):
+            yield stay._replace(start=min(stay.start, until), end=min(stay.end, until))
+
+
+def _as_recorded(simulation: Simulation, job: Submission, cluster: Resource) -> _Stay | None:
+    if not job.recorded or job.recorded.turnaround is None:
+        return None
+    start = job.at + (job.recorded.task_wait or job.recorded.wait or 0)
+    end = job.at + job.recorded.turnaround
+    return _stay(simulation, job, start, end, _work(job, end - start), cluster)
 
 
 def _simulated(simulation: Simulation, cluster: Resource) -> Iterator[_Stay]:
@@ -121,7 +129,10 @@ def _simulated(simulation: Simulation, cluster: Resource) -> Iterator[_Stay]:
             use = dict(
                 zip(simulation.ledger.resource_names, use_of(simulation, record), strict=True)
             )
-            yield _stay(simulation, job, job.at + waited, end, use, cluster)
+            stay = _stay(simulation, job, job.at + waited, end, use, cluster)
+            if record.first_task is None and (told := _as_recorded(simulation, job, cluster)):
+                stay = stay._replace(shares=told.shares)  # it has yet to show what room it needs
+            yield stay
 
 
 def _work(job: Submission, seconds: float) -> Mapping[str, float]:

@@ -56,14 +56,18 @@ class Fidelity:
 def fidelity(simulation: Simulation) -> Fidelity | None:
     """None unless the history recorded a time of some application that was not rejected."""
     records = [x for x in simulation.records() if x.submission.recorded and x.state != "rejected"]
-    is_cut_short = simulation.ended < len(simulation.workload.submissions)
-    horizon = simulation.now if is_cut_short else math.inf
+    horizon = horizon_of(simulation)
     queues: defaultdict[str, list[Record]] = defaultdict(list)
     for record in records:
         queues[record.queue or ""].append(record)
     if not (total := _agreement(records, horizon)).pairs:
         return None
     return Fidelity(total, {queue: _agreement(each, horizon) for queue, each in queues.items()})
+
+
+def horizon_of(simulation: Simulation) -> float:
+    """The time after which nothing is compared, if the run was cut short."""
+    return simulation.now if simulation.ended < len(simulation.workload.submissions) else math.inf
 
 
 def _agreement(records: Sequence[Record], horizon: float) -> Agreement:

@@ -62,6 +62,17 @@ def test_too_few_nodes():
     assert likeliest(replay(history(), nodes(14))) == "too-few-nodes"
 
 
+def test_what_still_waits_at_the_end_had_no_room_for_that():
+    recorded = replay(history(), nodes(8), until=3000)
+    assert likeliest(recorded) == "too-few-nodes"
+    assert "stricter-limits" not in [each["code"] for each in recorded["causes"]]
+
+
+def test_the_evidence_is_of_the_period_that_was_run():
+    rush = job("rush", tasks(100, 60), at=9000, recorded=Recorded(0, 0, 60))
+    assert likeliest(replay([*history(), rush], nodes(30), until=5000)) == "too-many-nodes"
+
+
 def test_too_many_nodes():
     assert likeliest(replay(history(), nodes(30))) == "too-many-nodes"
 
