@@ -182,7 +182,7 @@ class History:
             causes = "".join(f"; {each.count:,} skipped: {each.reason}" for each in rows.skipped)
             raise refusal("no-jobs", f"holds no job to replay{causes}", Source(self.file))
         timeline = (evolve(job, at=instant(job.at - start)) for job in self._submissions.values())
-        epoch = None if self.origin is None else _date(self.origin + start)
+        epoch = None if self.origin is None else date_of(self.origin + start)
         return Workload(self.nodes, timeline, rows, warnings, epoch, from_yarn)
 
     def _split_evenly(self, whole: Resource, fewest: int) -> tuple[int, Resource]:
@@ -215,7 +215,7 @@ def short_name(resource: str) -> str:
     return resource.rpartition("/")[2]
 
 
-def _date(unix_time: float) -> datetime | None:
+def date_of(unix_time: float) -> datetime | None:
     if not 0 <= unix_time <= LONGEST_TIME:
         return None
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=unix_time)

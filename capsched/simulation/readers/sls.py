@@ -14,6 +14,7 @@ from capsched.model.java import INT_MAX
 from capsched.model.quantity import LARGEST_AMOUNT, MEMORY, VCORES, resource_name
 from capsched.model.resource import Resource, from_units
 from capsched.simulation.readers.fields import Fields, Findings, as_name, as_text, whole_number
+from capsched.simulation.readers.history import date_of
 from capsched.simulation.times import LONGEST_TIME, instant
 from capsched.simulation.workload import (
     DEFAULT_RACK,
@@ -112,7 +113,13 @@ def read_trace(
     if not trace.nodes:
         trace.findings.error("no-nodes", "names no hosts; give them with --nodes", Source(file))
     warnings = trace.findings.conclude()
-    return Workload(tuple(trace.nodes.values()), trace.submissions.values(), warnings=warnings)
+    first = trace.first_rumen_submit
+    return Workload(
+        tuple(trace.nodes.values()),
+        trace.submissions.values(),
+        warnings=warnings,
+        epoch=date_of(first / 1000) if first else None,
+    )
 
 
 @define
@@ -134,7 +141,7 @@ class _Trace:
         self._custom = [name for name in names if name not in (MEMORY, VCORES)]
         self._known = {*_SETTINGS, *_STANDARD_RESOURCES, *self._custom}
         self._task_count = 0
-        self._first_rumen_submit: int | None = None
+        self.first_rumen_submit: int | None = None
 
     def add_header(self, header: Fields) -> None:
         count = header.get("num.nodes", whole_number(1, MAX_NODES), 0)
@@ -189,12 +196,12 @@ class _Trace:
             for duration, host in _last_attempts(job.entries(key, "a task")):
                 self._add_tasks(batches[kind], duration, host)
         submit = job.get("submitTime", _as_milliseconds, 0)
-        if self._first_rumen_submit is None:
-            self._first_rumen_submit = submit
+        if self.first_rumen_submit is None:
+            self.first_rumen_submit = submit
         submission = Submission(
             name=job.get("jobID", as_name, ""),
             tasks=_task_groups(batches),
-            at=_seconds(max(0, submit - self._first_rumen_submit)),
+            at=_seconds(max(0, submit - self.first_rumen_submit)),
             user=job.get("user", as_name, DEFAULT_USER),
             queue=job.get("queue", as_name, None),
             am=CONTAINER_SIZE,

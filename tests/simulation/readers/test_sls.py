@@ -90,6 +90,7 @@ def test_rumen_counts_from_the_first_job_and_takes_each_last_attempt(write):
 
     jobs = [(job.name, job.at, job.tasks[0].duration) for job in workload.submissions]
     assert jobs == [("first", 0, (2,)), ("second", 60, (3,))]
+    assert workload.epoch.isoformat() == "2014-05-13T16:53:20+00:00"
     assert str(workload.warnings[0]) == "rumen.json:3: idle ran no task and is left out"
 
 
