@@ -12,7 +12,7 @@ from capsched.cli.figures import counted
 from capsched.cli.measures import Measure, outcome_in_words
 from capsched.cli.page import Page
 from capsched.cli.stranded import print_stranded
-from capsched.cli.summary import MAX_QUEUES, MAX_USERS, print_rows, states_in_words
+from capsched.cli.summary import MAX_QUEUES, MAX_USERS, print_clock, print_rows, states_in_words
 from capsched.model.quantity import format_time
 from capsched.simulation.comparison import Comparison, Contrast, Verdict
 from capsched.simulation.standings import EVERYONE, Party
@@ -37,27 +37,32 @@ def print_differences(comparison: Comparison) -> None:
     page.heading("The run without shifts" if comparison.repeats else "The run")
     for sentence in _counts(comparison):
         page.line(sentence)
+    sides = comparison.old, comparison.new
     print_rows(page, comparison.new.workload.rows)
+    print_clock(page, sides)
 
     total = comparison.parties[EVERYONE]
     assert total.old is not None
     assert total.new is not None
-    sides = comparison.old, comparison.new
     resource = measures.resources_by_load(sides, total.new.statistics.use)[0]
     times = [measures.MEDIAN_WAIT, measures.P95_WAIT, measures.TURNAROUND]
+    task_waits = [measures.MEDIAN_TASK_WAIT, measures.P95_TASK_WAIT]
+    if not any(job.am for job in comparison.new.workload.submissions):
+        task_waits = []  # the first container is the first task
     amounts = [measures.mean_use(resource), measures.BELOW_CAPACITY]
     if total.old.statistics.preempted or total.new.statistics.preempted:
         amounts.append(measures.lost_to_preemption(resource))
 
-    if rows := list(_rows(comparison.parties, times + amounts)):
+    if rows := list(_rows(comparison.parties, times + task_waits + amounts)):
         page.table(
             ["Queue and user", "Gain", "Lose", *(each.title.splitlines() for each in times)],
             ([label, *_verdicts(row), *_cells(row, times)] for label, row in rows),
         )
-        page.table(
-            ["Queue and user", *(each.title.splitlines() for each in amounts)],
-            ([label, *_cells(row, amounts)] for label, row in rows),
-        )
+        for shown in filter(None, (task_waits, amounts)):
+            page.table(
+                ["Queue and user", *(each.title.splitlines() for each in shown)],
+                ([label, *_cells(row, shown)] for label, row in rows),
+            )
     print_stranded(page, sides)
     _print_examples(page, comparison, "gains", "Largest gains")
     _print_examples(page, comparison, "loses", "Largest losses")
@@ -77,6 +82,7 @@ def _counts(comparison: Comparison) -> list[str]:
         f"{total.loses:,} lose{'s' * (total.loses == 1)}, {same:,} unchanged"
     )
     sentences = [f"Of {counted(len(comparison.changes), 'application')}: {verdicts}."]
+    dropped = []
     for label, end, side in zip(
         ("Old", "New"), comparison.ends, (total.old, total.new), strict=True
     ):
@@ -84,6 +90,9 @@ def _counts(comparison: Comparison) -> list[str]:
         counts, evictions = states_in_words(side.statistics), side.statistics.preempted
         counts += [counted(evictions, "eviction")] if evictions else []
         sentences.append(f"{label}, at {format_time(end)}: {', '.join(counts) or 'none'}.")
+        dropped.append(sum(side.statistics.states.get(each, 0) for each in ("rejected", "killed")))
+    if total.gains and (more := dropped[1] - dropped[0]) > 0:
+        sentences.append(f"New rejects or kills {more:,} more, so a gain may only be their room.")
     return sentences
 
 

@@ -56,6 +56,12 @@ APPLICATIONS: Final = Measure(
 )
 MEDIAN_WAIT: Final = Measure("Median\nwait", lambda x: _median(x.statistics.waits), format_time)
 P95_WAIT: Final = Measure("95th pct.\nwait", lambda x: _p95(x.statistics.waits), format_time)
+MEDIAN_TASK_WAIT: Final = Measure(
+    "Median\ntask wait", lambda x: _median(x.statistics.task_waits), format_time
+)
+P95_TASK_WAIT: Final = Measure(
+    "95th pct.\ntask wait", lambda x: _p95(x.statistics.task_waits), format_time
+)
 TURNAROUND: Final = Measure(
     "Median time\nto finish", lambda x: _median(x.statistics.turnarounds), format_time
 )

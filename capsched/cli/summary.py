@@ -14,6 +14,7 @@ from capsched.cli.stranded import print_stranded
 from capsched.model.quantity import format_time
 from capsched.simulation import Simulation, statistics
 from capsched.simulation.outcomes import Outcome
+from capsched.simulation.periods import format_moment
 from capsched.simulation.records import Record, State
 from capsched.simulation.statistics import Statistics
 from capsched.simulation.workload import Rows
@@ -29,6 +30,7 @@ def print_summary(simulation: Simulation) -> None:
     names = resources_used([simulation], total.use)
     page.line(headline(simulation, total))
     print_rows(page, simulation.workload.rows)
+    print_clock(page, [simulation])
     if total.preempted or any(total.lost.values()):
         lost = ", ".join(amount_lines(_mean(total.lost, simulation.now), names))
         evictions, needless = counted(total.preempted, "eviction"), total.preempted_for_nobody
@@ -66,6 +68,16 @@ def print_rows(page: Page, rows: Rows | None) -> None:
             page.line(f"{skipped.count:,} skipped: {skipped.reason}", indent=2)
         for assumption in rows.assumed:
             page.line(f"Assumed: {assumption}.", indent=2)
+
+
+def print_clock(page: Page, simulations: Sequence[Simulation]) -> None:
+    """What the command line need not have said: the date, and heartbeats that are the default."""
+    workload = simulations[0].workload
+    facts = [f"Time 0 is {format_moment(workload, 0)}."] if workload.epoch else []
+    beats = dict.fromkeys(format_time(x.heartbeat) if x.heartbeat else "none" for x in simulations)
+    if any(each.heartbeat for each in simulations):
+        facts.append(f"Heartbeat: {' → '.join(beats)}.")
+    page.line(" ".join(facts))
 
 
 def _mean(resource_seconds: Mapping[str, float], seconds: float) -> dict[str, float]:

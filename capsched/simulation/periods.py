@@ -33,6 +33,13 @@ def seconds_into(workload: Workload, moment: Moment) -> float:
     return instant((moment - workload.epoch).total_seconds())
 
 
+def format_moment(workload: Workload, seconds: float) -> str:
+    """A time on the workload's clock, as a date if it has dates."""
+    if workload.epoch is None:
+        return format_time(seconds)
+    return f"{workload.epoch + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S} UTC"
+
+
 def with_load(workload: Workload, load: float) -> Workload:
     """The same work, arriving `load` times as fast. What was recorded of it no longer holds."""
     if load == 1:
@@ -58,8 +65,14 @@ def between(workload: Workload, start: float, end: float | None = None) -> Workl
 
     The cluster was not empty at `start`: what was left of earlier work is submitted at time 0.
     """
+    last = max((each.at for each in workload.timeline), default=0)
+    span = f"{format_moment(workload, 0)} to {format_moment(workload, last)}"
+    too_late = InvalidCall(f"--from is after all that it holds; its work comes from {span}")
+    if start > LONGEST_TIME:
+        raise too_late
     if workload.until is not None and workload.until < start:
-        raise InvalidCall(f"--until is {format_time(start - workload.until)} before the start")
+        early, begin = format_time(start - workload.until), format_moment(workload, start)
+        raise InvalidCall(f"--until is {early} before the start, at {begin}")
     killed = {
         each.application
         for each in workload.timeline
@@ -79,9 +92,8 @@ def between(workload: Workload, start: float, end: float | None = None) -> Workl
         if each.at >= start or not isinstance(each, Submission)
     ]
     rests = list(filter(None, (_rest_of(job, start) for job in earlier)))
-    last = max((each.at for each in workload.timeline), default=0)
-    if start > LONGEST_TIME or (not rests and start > last):
-        raise InvalidCall("--from is after all that it holds")
+    if not rests and start > last:
+        raise too_late
     return evolve(
         workload,
         timeline=[*rests, *later],

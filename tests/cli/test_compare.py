@@ -45,6 +45,34 @@ def test_rejecting_work_leads_as_a_loss(capsched):
     assert "better for nobody; worse for root.dev" in done.stdout
 
 
+@pytest.fixture
+def crowded(capsched, write):
+    """Bob's AM starts at once, and his task waits for Ann's."""
+    write("two.yaml", "queues: {a: {capacity: 50, user-limit-factor: 2}, b: {capacity: 50}}")
+    write(
+        "late.yaml",
+        """
+        nodes: [{resources: {memory: 9Gi, vcores: 9}}]
+        applications:
+          - {user: ann, queue: a, tasks: [{count: 4, resources: {memory: 2Gi}, duration: 10m}]}
+          - {user: bob, queue: b, submit: 1m, am: {memory: 1Gi},
+             tasks: [{resources: {memory: 2Gi}, duration: 1m}]}
+        """,
+    )
+    files = "two.yaml", "two.yaml", "late.yaml"
+    return lambda change: capsched("compare", *files, "--repeats=0", "--set", change).stdout
+
+
+def test_the_wait_for_a_task_is_compared_beside_that_for_the_am(crowded):
+    output = crowded("root.a.user-limit-factor=1")
+    assert "bob 9m → 0s 9m → 0s" in " ".join(output.split())
+    assert "rejects" not in output
+
+
+def test_gains_beside_rejections_are_called_into_doubt_also_without_repeats(crowded):
+    assert "New rejects or kills 1 more, so a gain may only be" in crowded("root.a.state=STOPPED")
+
+
 def test_without_repeats_there_are_no_bands(capsched):
     arguments = "compare", "queues.yaml", "queues.yaml", "work.yaml", "--json", "--repeats"
     assert json.loads(capsched(*arguments, "0").stdout)["effects"] is None

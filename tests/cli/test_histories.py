@@ -46,6 +46,33 @@ def test_a_period_is_named_by_dates_or_times(replay, period):
     assert outcome["applications"]["1"]["finished"] == 5400
 
 
+def test_the_summary_tells_the_date_and_the_heartbeat(replay):
+    assert "\nTime 0 is 2025-01-06T09:00:00 UTC.\n" in replay().stdout
+    done = replay("--from=30m", "--heartbeat=1000")
+    assert "\nTime 0 is 2025-01-06T09:30:00 UTC. Heartbeat: 16m40s.\n" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("work", "nodes", "error"),
+    [
+        ("apps.xml", "work.yaml", "apps.xml:1: error: is XML or HTML"),
+        ("jobs.csv", "nodes.json", "nodes.json:1: error: is XML or HTML"),
+        ("jobs.csv", "apps.json", "apps.json:1: error: lists applications"),
+        ("application_1.lz4", "work.yaml", "application_1.lz4: error: is compressed with lz4"),
+    ],
+)
+def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(capsched, write, work, nodes, error):
+    write("jobs.csv", SACCT)
+    write("apps.xml", '<?xml version="1.0"?><apps><app><id>a</id></app></apps>')
+    write("nodes.json", "<nodes>\n<node><id>n:8041</id></node></nodes>")
+    write("apps.json", '{"apps": {"app": [{"resourceSecondsMap": {"entry": {}, "entry": {}}}]}}')
+    write("application_1.lz4", "LZ4Block")
+    done = capsched("simulate", "queues.yaml", work, "--nodes", nodes)
+
+    (line,) = done.stderr.splitlines()
+    assert (done.exit_code, line[: len(error)]) == (1, error)
+
+
 def test_more_load_is_the_same_work_sooner(replay):
     done = replay("--load=2", "--json")
     assert submitted(done) == {"1": 0, "2": 1800, "3": 5400}
@@ -60,8 +87,9 @@ def test_more_load_is_the_same_work_sooner(replay):
         (["--load=1e-9"], 1, "would last over 300 years"),
         (["--from=2025-13-01"], 2, "is not a date like"),
         (["--from=2h", "--until=1h"], 1, "--until is 1h before the start"),
-        (["--until=2025-01-05T09:00"], 1, "--until is 1d before the start"),
+        (["--until=2025-01-05T09:00"], 1, "1d before the start, at 2025-01-06T09:00:00 UTC"),
         (["--from=9999-12-31"], 1, "--from is after all that it holds"),
+        (["--from=2025-06-01"], 1, "from 2025-01-06T09:00:00 UTC to 2025-01-06T12:00:00 UTC"),
     ],
 )
 def test_a_period_that_cannot_be_is_refused(replay, options, status, message):

@@ -60,6 +60,9 @@ def load_nodes(path: str | os.PathLike[str]) -> Cluster:
             return Cluster(*kubectl.read_json(values, text, file))
         if values and node_managers.is_reply(values[0][0]):
             return Cluster(*node_managers.read_nodes(Document.of(*values[0])))
+        if values and _has_key(values[0][0], "apps"):
+            message = "lists applications; a ResourceManager's nodes are at /ws/v1/cluster/nodes"
+            raise refusal("no-nodes", message, values[0][1])
     return Cluster(*workload_yaml.read_nodes(content, file))
 
 

@@ -23,6 +23,7 @@ MAX_WORKLOAD_BYTES: Final = 256 * 2**20
 UNPACKING_ERRORS: Final = (OSError, EOFError, zlib.error, zstandard.ZstdError)
 
 _ZSTD: Final = re.compile(r"\.zstd?(\.inprogress|\.compact)?$")
+_JAVA_CODEC: Final = re.compile(r"\.(lz4|lzf|snappy)(\.inprogress|\.compact)?$")
 _NAME_IT: Final = "name its encoding, as in --encoding utf-16 or cp1252"
 _NOT_SPACE: Final = re.compile(r"\S")
 
@@ -37,8 +38,15 @@ def read_unpacked(path: str | os.PathLike[str]) -> bytes:
     file = name_of(path)
     if path == STANDARD_INPUT:
         return _read_within_limit(sys.stdin.buffer, file, "read") if sys.stdin else b""
+    if why := why_not_unpacked(file):
+        raise refusal("unreadable-file", f"is {why}", Source(file))
     with unpacking(io.BytesIO(read_bytes(file, MAX_WORKLOAD_BYTES)), file) as stream:
         return _read_within_limit(stream, file, "unpacked")
+
+
+def why_not_unpacked(file: str) -> str | None:
+    codec = _JAVA_CODEC.search(file)
+    return f"compressed with {codec[1]}; only zstd and gzip are read" if codec else None
 
 
 def unpacking(stream: BinaryIO, file: str) -> BinaryIO:

@@ -6,6 +6,9 @@ import re
 from pathlib import PurePath
 from typing import Final
 
+from capsched.config.files import refusal
+from capsched.model.errors import Source
+
 FORMATS: Final = ("yaml", "json", "swf", "csv", "spark")
 
 _SUFFIXES: Final = {
@@ -26,6 +29,7 @@ _SIGNS: Final = {
     "swf": re.compile(rb"^ *(?:-?[\d.]+ +){17}-?\d", re.MULTILINE),
 }
 _SPARK: Final = re.compile(rb'[\s\x80-\xff]*\{ ?"Event" ?:')
+_MARKUP: Final = re.compile(rb"[\s\x80-\xff]*<(?:\?xml|!doctype|\w+[\s/]*>\s*<)", re.IGNORECASE)
 _MANIFEST: Final = re.compile(rb"""^[\x80-\xff"']{0,4}(?:apiVersion|kind)["']? *:""", re.MULTILINE)
 
 
@@ -38,6 +42,10 @@ def is_manifest(content: bytes) -> bool:
 
 
 def format_of(file: str, content: bytes, *, has_columns: bool = False) -> str:
+    if _MARKUP.match(content):  # what a browser saves of a ResourceManager's reply
+        advice = "ask a ResourceManager for JSON, with the header 'Accept: application/json'"
+        message = f"is XML or HTML, from which no jobs or nodes are read; {advice}"
+        raise refusal("unknown-format", message, Source(file, 1))
     if _SPARK.match(content):  # under any name
         return "spark"
     if named := _SUFFIXES.get(PurePath(re.sub(r"\.(gz|zstd?)$", "", file.lower())).suffix):

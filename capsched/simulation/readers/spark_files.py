@@ -10,14 +10,18 @@ from typing import Final
 
 from capsched.config.files import refusal
 from capsched.model.errors import Source
-from capsched.simulation.readers.files import MAX_WORKLOAD_BYTES, UNPACKING_ERRORS, unpacking
+from capsched.simulation.readers.files import (
+    MAX_WORKLOAD_BYTES,
+    UNPACKING_ERRORS,
+    unpacking,
+    why_not_unpacked,
+)
 from capsched.simulation.readers.history import Skip
 
 Lines = Iterator[tuple[bytes, Source]]
 
 _ROLLING: Final = "eventlog_v2_"
 _PART: Final = re.compile(r"events_(\d+)_")
-_JAVA_CODEC: Final = re.compile(r"\.(lz4|lzf|snappy)(\.inprogress|\.compact)?$")
 
 
 def logs_in(folder: Path) -> Iterator[tuple[Source, Lines]]:
@@ -43,8 +47,8 @@ def _parts(folder: Path) -> list[Path]:
 
 def _lines(files: list[Path]) -> Lines:
     for file in files:
-        if codec := _JAVA_CODEC.search(file.name):
-            raise Skip(f"compressed with {codec[1]}; only zstd and gzip are read")
+        if why := why_not_unpacked(file.name):
+            raise Skip(why)
         try:
             with file.open("rb") as packed, unpacking(packed, file.name) as stream:
                 lines = iter(partial(stream.readline, MAX_WORKLOAD_BYTES), b"")
