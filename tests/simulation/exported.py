@@ -85,11 +85,11 @@ class Watched:
             ended = event.container, event.time, event.kind == "preempted"
             self.containers[event.container.application.name].append(ended)
 
-    def seconds(self, name=None, *, evicted=(False, True)):
+    def seconds(self, name=None, *, evicted=(False, True), ams=True):
         total = Counter()
         for each in [self.containers[name]] if name else self.containers.values():
             for container, end, was_evicted in each:
-                if was_evicted in evicted:
+                if was_evicted in evicted and (ams or not container.is_am):
                     total.update(
                         {k: v * (end - container.started) for k, v in container.resource.items()}
                     )

@@ -160,7 +160,7 @@ def _run(app: Document, history: History) -> _Run:
         and not any(each.whole("numContainers") for each in app.children("resourceRequests")),
         has_am=not app.flag("unmanagedApplication"),
         am=am,
-        task_memory=_task_memory(app, am, evictions),
+        task_memory=None if _cores_count_containers(history) else _task_memory(app, am, evictions),
     )
 
 
@@ -169,6 +169,11 @@ def _resource_seconds(app: Document, all_key: str, memory: str, vcores: str) -> 
     seconds = {resource_name(each.name("key")): each.number("value") for each in entries}
     seconds |= {MEMORY: app.number(memory), VCORES: app.number(vcores) * 1000}
     return {name: each for name, each in seconds.items() if each >= 1}
+
+
+def _cores_count_containers(history: History) -> bool:
+    """The default calculator gives each one core, so the totals tell the mean size of them all."""
+    return history.recorded_on is not None and history.recorded_on.calculator == "default"
 
 
 def _task_memory(app: Document, am: Resource, evictions: int) -> float | None:

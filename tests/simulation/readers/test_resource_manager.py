@@ -153,6 +153,15 @@ def replayed(write, queues, workload, until=None):
     )
 
 
+def test_under_the_default_calculator_cores_count_the_containers(write):
+    queues = exported.queues("default")
+    lost = {"preemptedResourceMB": 4096, "numNonAMContainerPreempted": 1}
+    file = write("apps.json", reply(lost))
+    replay = load_workload(file, Cluster(nodes(100)), recorded_on=queues)
+
+    assert dict(Watched(queues, replay).seconds()) == {"memory": 5 * 2048 * 100, "vcores": 500}
+
+
 def test_a_throttled_application_gains_from_a_higher_limit_and_a_content_one_does_not(write):
     def queues(factor):
         leaf = {"user-limit-factor": factor, "maximum-am-resource-percent": 1}
@@ -184,6 +193,15 @@ def test_a_simulated_day_that_is_exported_and_replayed_uses_as_much(write, calcu
     assert dict(Watched(queues, replay).seconds()) == pytest.approx(
         dict(original.seconds()), rel=0.01
     )
+
+
+def test_a_day_with_evictions_keeps_the_work_that_was_not_evicted(write):
+    queues = exported.queues()
+    original, replay = replayed(write, queues, exported.day(seed=2, nodes=10, seconds=10_000))
+    old, new = (x.seconds(evicted=[False]) for x in (original, Watched(queues, replay)))
+
+    assert original.seconds(evicted=[True])
+    assert dict(new) == pytest.approx(dict(old), rel=0.01)
 
 
 def node_manager(host, port=8041, **fields):
