@@ -9,6 +9,7 @@ import math
 from collections.abc import Mapping
 
 from capsched.config.schema import Capacity, PartitionShare, Percent, Weight
+from capsched.config.validation.capacities import absolute_amounts
 from capsched.model.java import divide, float32, ratio32, round_half_up, to_long
 from capsched.model.quantity import UNITS
 from capsched.model.vector import UNLIMITED, ZERO, Vector, from_values
@@ -235,7 +236,7 @@ def _size_by_vectors(parent: QueueUsage, children: Children, managed: bool) -> N
     for position, (child, share) in enumerate(children):
         child.capacity = from_values([column.capacities[position] for column in columns])
         child.maximum = from_values([column.maximums[position] for column in columns])
-        if child.configured_capacity.memory == 0:
+        if not absolute_amounts(share.capacity):
             child.configured_capacity = ZERO
         child.configured_maximum = absolute(child, share.maximum)
         if child.configured_maximum.is_zero() and not child.configured_capacity.is_zero():

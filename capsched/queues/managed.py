@@ -89,7 +89,7 @@ class ManagedParent:
 
     def start_over(self) -> None:
         """In a reload, before the tree is sized anew."""
-        last = self._template.get(max(self._parent.cluster.partitions))
+        last = self._template.get(max(self._parent.config.shares))
         for label, template in self._template.items():
             self._measure_template(label)
             self._usage(self._parent, label).entitlement.given_out = 0.0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.config.support import HALVES, full_names
+from tests.config.support import DOMINANT, HALVES, full_names
 from tests.oracle.hadoop import Hadoop
 from tests.oracle.player import play
 
@@ -83,3 +83,32 @@ def test_a_created_leaf_that_does_not_fit_takes_nothing_from_the_others(request,
     queues = last_answer(request.getfixturevalue(side), properties, 7, calls)["queues"]
     capacities = [queues[f"root.a.{user}"]["partitions"][""]["capacity"] for user in users]
     assert [capacity.get("memory", 0) for capacity in capacities] == [first, 0]
+
+
+@pytest.mark.parametrize("side", ["capsched", pytest.param("hadoop", marks=pytest.mark.oracle)])
+def test_a_capacity_with_a_percentage_in_it_breaks_a_tie_by_its_share(request, side):
+    properties = HALVES | {
+        "legacy-queue-mode.enabled": "false",
+        "resource-calculator": DOMINANT,
+        "root.a.capacity": "[memory=1024,vcores=100%]",
+        "root.b.capacity": "[memory=2048,vcores=1]",
+    }
+    calls = [{"call": "submit", "app": q, "user": "alice", "queue": q, "am": GIB} for q in "ab"]
+    answer = last_answer(request.getfixturevalue(side), properties, 8, [*calls, BEATS[0]])
+    assert answer["allocated"][0] == ["a/1", "n", "am"]
+
+
+@pytest.mark.parametrize("side", ["capsched", pytest.param("hadoop", marks=pytest.mark.oracle)])
+def test_a_reload_leaves_an_idle_leaf_its_maximum_beside_a_partition_of_others(request, side):
+    properties = HALVES | {
+        "queue-mappings": "u:%user:a.%user",
+        "root.a.auto-create-child-queue.enabled": "true",
+        "root.b.accessible-node-labels.x.capacity": "100",
+    }
+    calls = [
+        {"call": "submit", "app": "first", "user": "alice"},
+        {"call": "reload", "properties": full_names(properties)},
+        {"call": "checkpoint"},
+    ]
+    queues = last_answer(request.getfixturevalue(side), properties, 8, calls)["queues"]
+    assert queues["root.a.alice"]["partitions"][""]["maximum"] == {"memory": 8192, "vcores": 8}
