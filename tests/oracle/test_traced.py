@@ -112,3 +112,76 @@ def test_a_reload_leaves_an_idle_leaf_its_maximum_beside_a_partition_of_others(r
     ]
     queues = last_answer(request.getfixturevalue(side), properties, 8, calls)["queues"]
     assert queues["root.a.alice"]["partitions"][""]["maximum"] == {"memory": 8192, "vcores": 8}
+
+
+@pytest.mark.parametrize(
+    ("side", "keep", "limit"),
+    [
+        ("capsched", False, 2048),
+        ("capsched", True, 2048),
+        pytest.param("hadoop", False, 2048, marks=pytest.mark.oracle),
+        pytest.param("hadoop", True, 1024, marks=pytest.mark.oracle),
+    ],
+)
+def test_a_retry_leaves_no_stale_user_limit_in_the_old_attempts_partition(
+    request, side, keep, limit
+):
+    """Hadoop reads the old attempt's headroom, and so caches a limit while the leaf has nothing."""
+    properties = full_names(
+        {
+            "legacy-queue-mode.enabled": "false",
+            "queue-mappings": "u:%user:a.%user",
+            "root.queues": "a",
+            "root.a.accessible-node-labels.x.capacity": "[memory=1w,vcores=1w]",
+            "root.a.auto-create-child-queue.enabled": "true",
+            "root.a.leaf-queue-template.accessible-node-labels.x.capacity": "25",
+        }
+    )
+    size = {"memory": 8192, "vcores": 8}
+    calls = [
+        {"call": "add_node", "node": "n", "resources": size, "partition": "x"},
+        {"call": "submit", "app": "retried", "user": "alice"},
+        ask("retried", 1)[0] | {"partition": "x"},
+        {"call": "reload", "properties": properties},  # takes the leaf's capacity
+        {"call": "submit", "app": "idle", "user": "alice", "am": GIB},
+        {"call": "retry", "app": "retried", "keep_containers": keep},
+        *ask("retried", 1, 1),
+        {"call": "manage_queues"},  # gives it back
+        {"call": "checkpoint"},
+    ]
+    scenario = {"properties": properties, "partitions": {"x": False}, "calls": calls}
+    leaf = request.getfixturevalue(side)(scenario)["results"][-1]["queues"]["root.a.alice"]
+    assert leaf["users"]["alice"]["x"]["limit"]["memory"] == limit
+
+
+@pytest.mark.parametrize(
+    ("side", "pending"), [("capsched", GIB), pytest.param("hadoop", {}, marks=pytest.mark.oracle)]
+)
+def test_a_refused_removal_leaves_a_leaf_its_applications(request, side, pending):
+    """Hadoop removes the leaf before it checks the mappings, and puts back an empty one."""
+    properties = HALVES | {"queue-mappings": "u:%user:root.a"}
+    without = {"root.queues": "b", "root.b.capacity": "100", "root.a.state": "STOPPED"}
+    calls = [
+        {"call": "submit", "app": "first", "user": "alice", "am": GIB},
+        {"call": "reload", "properties": full_names(properties | without)},
+        {"call": "checkpoint"},
+    ]
+    queues = last_answer(request.getfixturevalue(side), properties, 8, calls)["queues"]
+    assert queues["root.a"]["partitions"][""]["pending"] == pending
+
+
+@pytest.mark.parametrize(
+    ("side", "limit"), [("capsched", 4096), pytest.param("hadoop", 2048, marks=pytest.mark.oracle)]
+)
+def test_a_refused_reload_leaves_the_am_limits_as_they_were(request, side, limit):
+    """Hadoop rolls back by loading the old file, which takes b's use off what a could have."""
+    properties = HALVES | {
+        "maximum-am-resource-percent": "0.5",
+        "root.a.capacity": "25",
+        "root.b.capacity": "75",
+    }
+    calls = submit("busy", "bob", "b") + ask("busy", 3) + BEATS
+    calls += [{"call": "reload", "properties": full_names(properties | {"root.a.capacity": "1"})}]
+    calls += [{"call": "checkpoint"}]
+    queues = last_answer(request.getfixturevalue(side), properties, 8, calls)["queues"]
+    assert queues["root.a"]["partitions"][""]["am_limit"]["memory"] == limit
