@@ -51,7 +51,10 @@ def parse_time(value: object) -> float:
 def parse_moment(text: str) -> Moment:
     """Read a time, or an ISO 8601 date, which is taken as UTC unless it has an offset."""
     if not re.match(r"\s*\d{4}-\d\d-", text):
-        return parse_time(text)
+        try:
+            return parse_time(text)
+        except InvalidCall as error:
+            raise InvalidCall(f"{error}; a date is like 2025-01-31T09:00") from None
     try:
         date = datetime.fromisoformat(text.strip())
     except ValueError:

@@ -39,6 +39,11 @@ def test_a_period_starts_at_zero_on_its_own_date():
     assert part.epoch == datetime(2025, 1, 1, 0, 1, tzinfo=UTC)
 
 
+def test_a_date_in_another_form_is_told_the_right_one():
+    with pytest.raises(InvalidCall, match="a date is like 2025-01-31T09:00"):
+        parse_moment("01/07/2025")
+
+
 @pytest.mark.parametrize("start", [5, 15, 25, 45, 65, 95])
 def test_on_a_roomy_cluster_the_rest_of_a_workload_ends_as_the_whole_does(start):
     whole = workload(
