@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from typing import Final
 
 from capsched.core.engine import Engine
 from capsched.model.application import ACTIVE, FINISHED, KILLED, Allocation, App
-from capsched.model.expected import Ending, expected_end
+from capsched.model.calendar import Calendar
+from capsched.model.expected import expected_end
 from capsched.model.forking import fork
 
 MOST_STEPS: Final = 50_000  # starts and deadlines played, after which no time is given
@@ -32,7 +32,7 @@ class _Forecast:
         self._waiting = {app.number for app in engine.lifecycle.apps if app.asks}
         self._starts: dict[int, float] = {}
         self._fruitless = 0
-        self._endings: list[Ending] = []
+        self._endings = Calendar()
         for app in engine.lifecycle.apps:
             self._expect(list(app.containers))
 
@@ -53,22 +53,18 @@ class _Forecast:
         now = self._engine.cluster.now
         for task in containers:
             if not task.is_am:
-                heapq.heappush(self._endings, (expected_end(task, now), task.number, task))
+                self._endings.add(task, expected_end(task, now))
 
     def _play_next_instant(self) -> bool:
         engine, endings, deadline = self._engine, self._endings, self._engine.next_deadline()
-        while endings and not endings[0][2].running:
-            heapq.heappop(endings)
-        now = min(
-            endings[0][0] if endings else math.inf, math.inf if deadline is None else deadline
-        )
+        now = min(endings.first_time(), math.inf if deadline is None else deadline)
         if now == math.inf:
             return False
         self._fruitless += 1
         for victim in engine.advance(max(now, engine.cluster.now)):
             self._ask_again(victim)
-        while endings and endings[0][0] <= now:
-            self._end(heapq.heappop(endings)[2])
+        while (task := endings.take_due(now)) is not None:
+            self._end(task)
         return True
 
     def _ask_again(self, victim: Allocation) -> None:
@@ -81,8 +77,7 @@ class _Forecast:
 
     def _end(self, task: Allocation) -> None:
         lifecycle, app = self._engine.lifecycle, task.app
-        if task.running:
-            self._fruitless = 0
-            lifecycle.release(task, True)
-            if app.running == 0 and not app.asks:
-                lifecycle.finish(app, FINISHED)
+        self._fruitless = 0
+        lifecycle.release(task, True)
+        if app.running == 0 and not app.asks:
+            lifecycle.finish(app, FINISHED)

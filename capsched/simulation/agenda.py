@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from typing import final
 
-from capsched.model.application import Allocation
+from capsched.model.calendar import Calendar
 from capsched.simulation.workload import Happening
 
 
@@ -17,8 +17,7 @@ class Agenda:
         self._timeline = list(timeline)
         self._position = 0
         self.next_happening = self._time_of_next()
-        self._times: list[float] = []  # a heap
-        self._ends: dict[float, list[Allocation]] = {}
+        self.ends = Calendar()
         self._asks: list[tuple[float, str, int]] = []  # a heap, with application and group
         self.next_ask = math.inf
 
@@ -46,26 +45,3 @@ class Agenda:
 
     def _note_next_ask(self) -> None:
         self.next_ask = self._asks[0][0] if self._asks else math.inf
-
-    def expect_end(self, task: Allocation, at: float) -> None:
-        ending = self._ends.get(at)
-        if ending is None:
-            self._ends[at] = [task]
-            heappush(self._times, at)
-        else:
-            ending.append(task)
-
-    def next_end(self) -> float:
-        """A task that ended early is forgotten only when its time comes first."""
-        while self._times:
-            for task in self._ends[self._times[0]]:
-                if task.running:
-                    return self._times[0]
-            self.take_ending()
-        return math.inf
-
-    def take_ending(self) -> list[Allocation]:
-        return self._ends.pop(heappop(self._times))
-
-    def has_task_running_since(self, time: float) -> bool:
-        return any(t.running and t.started <= time for each in self._ends.values() for t in each)

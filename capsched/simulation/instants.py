@@ -47,7 +47,7 @@ class Instants:
     def step(self, until: float) -> bool:
         """Play the next instant. If none is left by a finite `until`, move the clock there."""
         agenda, heartbeats, due = self._agenda, self.heartbeats, self._engine.next_deadline()
-        deadline, ending = math.inf if due is None else due, agenda.next_end()
+        deadline, ending = math.inf if due is None else due, agenda.ends.first_time()
         now, beat = min(ending, agenda.next_happening), math.inf
         now = min(now, deadline)
         now = min(now, agenda.next_ask)
@@ -66,10 +66,10 @@ class Instants:
         if now == deadline == ending:
             # Work that is complete is neither preempted nor killed for its lifetime.
             self._advance(math.nextafter(now, 0.0))
-            self._finish_tasks()
+            self._finish_tasks(now)
         self._advance(now)
         if now == ending != deadline:
-            self._finish_tasks()
+            self._finish_tasks(now)
         if heartbeats is not None:  # Hadoop's monitor runs at its time, with work or without
             self._advance(now)
             self._engine.monitor.close_round()
@@ -95,10 +95,9 @@ class Instants:
         self._engine.advance(max(now, self._engine.cluster.now))
         self._masters.react()
 
-    def _finish_tasks(self) -> None:
-        for task in self._agenda.take_ending():
-            if task.running:
-                self._masters.finish(task)
+    def _finish_tasks(self, now: float) -> None:
+        while (task := self._agenda.ends.take_due(now)) is not None:
+            self._masters.finish(task)
         self._note_progress()
 
     def _announce(self, later: float, until: float) -> None:
@@ -121,7 +120,9 @@ class Instants:
             return False
         since = self._last_progress
         self._note_progress()
-        if self._agenda.next_happening != math.inf or self._agenda.has_task_running_since(since):
+        if self._agenda.next_happening != math.inf:
+            return False
+        if any(task.started <= since for _, _, task in self._agenda.ends.in_order()):
             return False
         self.in_circles_since = since
         return True

@@ -71,7 +71,7 @@ class Masters:
         for container in master.application._app.containers:
             if container.is_am:
                 end = instant(self._engine.cluster.now + submission.linger)
-                self._agenda.expect_end(container, end)
+                self._agenda.ends.add(container, end)
         return True
 
     def react(self) -> None:
@@ -101,7 +101,7 @@ class Masters:
         else:
             duration = self.live[container.app.name].start(container)
             if duration != math.inf:
-                self._agenda.expect_end(container, instant(container.started + duration))
+                self._agenda.ends.add(container, instant(container.started + duration))
 
     def _am_started(self, master: Master, am: Allocation) -> None:
         if not master.has_had_am:

@@ -22,6 +22,16 @@ def test_a_retried_application_does_not_ask_twice():
     assert facts(outcome, "grows", "state", "finished") == ("finished", 215)
 
 
+def test_an_am_that_stays_for_no_time_is_gone_before_its_room_is_handed_out():
+    outcome = simulate(
+        nodes(2),
+        job("first", tasks(1, 10), am=SLOT, linger=0),
+        job("gang", tasks(2, 100), min_member=2, at=1),
+        job("small", tasks(1, 100), at=2),
+    )
+    assert facts(outcome, "gang", "wait", "finished") == (9, 110)
+
+
 def test_a_killed_application_asks_for_no_more():
     assert simulate(nodes(4), GROWS, KillApplication(30, "grows"))["time"] == 30
 
