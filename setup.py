@@ -15,13 +15,13 @@ from setuptools.errors import BaseError, CCompilerError
 
 HOT = {
     "": "arguments",
-    "model": "application assignment calculators catalog cluster demand expected forking history "
-    "java labels node ranking room shape state timers vector",
+    "model": "application assignment calculators calendar catalog cluster demand expected "
+    "forking history java labels node ranking room shape state timers vector",
     "queues": "activation active admission by_size capacities entitlement formulas leaf limits "
     "ordering parallel parent past_use queue sleepers supposed tree turns users",
     "allocation": "allocator binpacking candidate containers fitting fragmentation heartbeat "
-    "ledger locality planner prospects refusals reservation reservations review selector spreading "
-    "topology",
+    "ledger locality planner prospects refusals reservation reservations review selector shortage "
+    "spreading topology",
     "preemption": "monitor protection verdict",
     "preemption/proportional": "intra_queue policy selection shares",
     "preemption/reclaim": "finder planner rights search supposed victims",

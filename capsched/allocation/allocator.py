@@ -6,10 +6,10 @@ import math
 from typing import Final, final
 
 from capsched.allocation import prospects
-from capsched.allocation.containers import ContainerAllocator, first_tasks, next_members
+from capsched.allocation.containers import ContainerAllocator, next_members
 from capsched.allocation.heartbeat import HeartbeatAllocator
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.reservation import TASKS, Reservation, Reserve, ReserveContainer
+from capsched.allocation.reservation import TASKS, Reservation, Reserve, ReserveContainer, in_leaf
 from capsched.allocation.review import Review
 from capsched.allocation.selector import has_room
 from capsched.model.application import App, Ask, reserved_on
@@ -80,15 +80,16 @@ class Allocator(State):
         if self._settled_at == cluster.version and not has_aged:  # time moves only reservations
             return
         cluster.by_heartbeats, cluster.looked_at, self._changes_at = False, cluster.now, math.inf
-        for container in list(ledger.reserved_containers):
-            ledger.unreserve(container)
+        if ledger.reserved_containers:
+            for container in list(ledger.reserved_containers):
+                ledger.unreserve(container)
         if self._hand_out() and self._serve_the_passed_over():
             self._hand_out()
         self._set_alarm(self._changes_at)
         self._settled_at, self._settled_time = cluster.version, cluster.now
 
     def _set_alarm(self, due: float) -> None:
-        if self._alarm is None or self._alarm.due != due:
+        if (math.inf if self._alarm is None else self._alarm.due) != due:
             cluster = self._cluster
             cluster.timers.stop(self._alarm)
             self._alarm = None if due == math.inf else cluster.timers.start(_Alarm(due, cluster))
@@ -151,7 +152,7 @@ class Allocator(State):
         if usage is None or usage.tasks > 0 or not usage.accessible:
             return False
         usage.passed_over += 1
-        is_reserved = self._reservations.in_leaf(usage, TASKS) is not None
+        is_reserved = in_leaf(usage, TASKS) is not None
         if usage.passed_over < 2 or is_reserved or not self._is_promoted(usage):
             return False
         leaf, offer = leaf_of(usage.asking.items[0]), self._offer(usage.partition, False)
@@ -185,8 +186,7 @@ class Allocator(State):
         candidate.own = claim
         if not has_room(candidate, claim.placement):
             return
-        tasks = first_tasks(claim.app) if claim.members == [(claim.app.am, 1)] else []
-        if tasks and not prospects.leaves_room(candidate, claim.placement[0][1], tasks):
+        if prospects.strands_its_tasks(self._reservations, claim.placement):
             return  # another AM has come in their way, so the next round claims for them too
         obstacle = limits.first_obstacle(claim.app, claim.members, candidate)
         for reserved in list(ledger.reserved_containers):  # they give way to a claim

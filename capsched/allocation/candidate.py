@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from capsched.allocation.reservation import (
     AMS,
     BORROWING,
@@ -41,9 +43,10 @@ def kept_from(
     """What those ahead keep for further containers, until that is more than is `spare`."""
     total, keeper, left = ZERO, None, _MOST_KEEPERS
     for reservation in keeping:
-        more = reservation.more()
-        if more is not ZERO and reservation is not standing and not standing.outranks(reservation):
-            total, keeper = total.plus(more), reservation
+        is_ahead = reservation is not standing and not standing.outranks(reservation)
+        more = reservation.more() if is_ahead else ZERO
+        if more is not ZERO:
+            total, keeper = more if total is ZERO else total.plus(more), reservation
             if not standing.usage.calculator.covers(spare, total):
                 break
         left -= 1
@@ -53,6 +56,7 @@ def kept_from(
 
 
 @final
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Candidate(Use):
     """Containers that would start now and end at `ends`, and live use as it bears on them.
 
@@ -64,12 +68,15 @@ class Candidate(Use):
         self.members = members
         self.ask = members[0][0]
         self.app = self.ask.app
+        self.usage = user_usage_of(self.app, self.ask.partition).leaf_usage
         self.ends = ends
         self.own = reservations.for_ask(self.ask)
         self.is_guest = False
         self._standing: Standing | None = None
 
         self.keeper: Reservation | None = None  # the last that kept something from it
+        self.has_other_keepers = False
+        self.fitting = 0  # how many of its containers had room, if too few did
         self.lent_until = -math.inf  # by when it would have had to end, at the latest
         self.changes_at = math.inf  # when a reservation that it outlasts is expected to start
 
@@ -78,7 +85,7 @@ class Candidate(Use):
             return self.own
         if self._standing is None:
             right = GUEST if self.is_guest else right_of(self.members)
-            self._standing = Standing(self.ask, right, UNRESERVED)
+            self._standing = Standing(self.ask, self.usage, right, UNRESERVED)
         return self._standing
 
     def respects(self, reservation: Reservation) -> bool:
@@ -110,23 +117,37 @@ class Candidate(Use):
             return total
         for kept in entries:
             reservation = kept.reservation
-            if reservation.waits_for == AMS:
-                continue
-            horizon = self._reservations.horizon(reservation)
-            if self.ends > horizon and kept.binds() and self.respects(reservation):
+            if self._outlasts(reservation) and kept.binds() and self.respects(reservation):
                 total = kept.short() if total is ZERO else total.plus(kept.short())
-                self.keeper = reservation
-                if reservation.lends:
-                    self.lent_until = max(self.lent_until, horizon)
-                    self.changes_at = min(self.changes_at, reservation.start)
+                self._note(reservation)
         return total
 
-    def kept_anywhere(self, partition: Partition, spare: Vector) -> Vector:
-        keeping, own = self._reservations.keeping_more.get(partition), self.own
+    def gives_way_to(self, reservation: Reservation) -> bool:
+        """Whether it must leave all that this one keeps, which it then notes as its keeper."""
+        if not (self._outlasts(reservation) and self.respects(reservation)):
+            return False
+        self._note(reservation)
+        return True
+
+    def _outlasts(self, reservation: Reservation) -> bool:
+        return reservation.waits_for != AMS and self.ends > self._reservations.horizon(reservation)
+
+    def _note(self, keeper: Reservation) -> None:
+        if keeper is not self.keeper:
+            self.has_other_keepers = self.has_other_keepers or self.keeper is not None
+            self.keeper = keeper
+        if keeper.lends:
+            self.lent_until = max(self.lent_until, self._reservations.horizon(keeper))
+            self.changes_at = min(self.changes_at, keeper.start)
+
+    def leaves_free(self, leaf: QueueUsage, size: Vector) -> bool:
+        """It notes the last who keeps some."""
+        keeping, own = self._reservations.keeping_more.get(leaf.partition), self.own
         if not keeping or (own is not None and own.has_its_room()):
-            return ZERO
-        total, self.keeper = kept_from(self.standing(), keeping, spare)
-        return total
+            return True
+        free = leaf.partition.total.minus(self.of_queue(leaf.root()))
+        kept, self.keeper = kept_from(self.standing(), keeping, free.minus(size))
+        return leaf.calculator.is_left_beside(size, kept, free)
 
     def keeper_of(self, pool: object) -> Reservation | None:
         """A reservation that keeps some of the pool from it."""
@@ -136,8 +157,10 @@ class Candidate(Use):
 
     def needed(self, pool: object, of_ams: bool) -> Vector:
         """All that those ahead of it need, among those who wait for AMs or among the others."""
-        total = ZERO
-        for kept in self._reservations.by_pool.get(pool, ()):
+        entries, total = self._reservations.by_pool.get(pool), ZERO
+        if entries is None:
+            return total
+        for kept in entries:
             reservation = kept.reservation
             if (reservation.waits_for == AMS) == of_ams and self.respects(reservation):
                 total = total.plus(kept.need)
@@ -150,7 +173,8 @@ class Candidate(Use):
 
     def borrows(self, node: Node) -> bool:
         reservations = self._reservations
-        return any(
-            kept.reservation.ask is self.ask or self.ends <= reservations.horizon(kept.reservation)
-            for kept in reservations.by_pool[node]
-        )
+        for kept in reservations.by_pool[node]:
+            reservation = kept.reservation
+            if reservation.ask is self.ask or self.ends <= reservations.horizon(reservation):
+                return True
+        return False

@@ -25,9 +25,11 @@ from capsched.allocation.reservation import (
     Reservation,
     Reserve,
     Standing,
+    in_leaf,
     line_of,
 )
 from capsched.allocation.selector import NodeSelector, select_nodes
+from capsched.allocation.shortage import Shortage, shortage_shown_by
 from capsched.config.schema import SchedulerConfig
 from capsched.model.application import App, Ask, Members, total_size
 from capsched.model.assignment import Assignment, Obstacle, Offer, Skip, Start
@@ -63,11 +65,14 @@ class ContainerAllocator(Offer):
         self.must_reserve = False  # even if nothing smaller is asked for
         self.changes_at = math.inf  # when work that a reservation turned away may fare better
         self._selector: NodeSelector | None = None
+        self._shortage: Shortage | None = None  # the last that was found in this epoch
+        self._holder_with_room_behind: Reservation | None = None  # likewise
         self._lender: Reservation | None = None
 
     def begin_epoch(self) -> None:
         """Room may have grown, so what was learnt of it no longer holds."""
-        self.epoch, self._selector = self.cluster.serial(), None
+        self.epoch = self.cluster.serial()
+        self._selector = self._shortage = self._holder_with_room_behind = None
         self.era = self.ledger.reservations.era() if self.ledger.reservations.all else 0
 
     def selector(self) -> NodeSelector:
@@ -77,7 +82,9 @@ class ContainerAllocator(Offer):
 
     def assign(self, app: App, headroom: Vector, excess: Vector) -> Assignment:
         app.offered = True
-        if self._comes_too_late(app):
+        usage = user_usage_of(app, self.partition).leaf_usage
+        holder = in_leaf(usage, TASKS) if self.epoch != 0 else None
+        if holder is not None and self._comes_too_late(app, holder):
             return _NOBODY_BEHIND
         if app.awaits_am or app.missing_members > 0:
             # Neither may run as a guest, where it would soon be preempted.
@@ -89,39 +96,38 @@ class ContainerAllocator(Offer):
         assignment: Assignment | None = None
         for ask in app.asks:
             if ask.partition is asked and (assignment is None or isinstance(assignment, Skip)):
-                assignment = _NO_ROOM if self._is_hopeless(ask) else self._assign([(ask, 1)])
+                is_hopeless = holder is not None and self._is_hopeless(ask, holder)
+                assignment = _NO_ROOM if is_hopeless else self._assign([(ask, 1)])
         return assignment or Skip(None)
 
     # Two common refusals that are soon told. The dry run gives the reason for each.
 
-    def _comes_too_late(self, app: App) -> bool:
+    def _comes_too_late(self, app: App, holder: Reservation) -> bool:
         """Whether all that is free is kept from it, and from those behind it in its leaf."""
-        reservations, partition = self.ledger.reservations, self.partition
-        if not reservations.keeping_more or self.borrowing or self.epoch == 0:
+        reservations, partition, leaf = self.ledger.reservations, self.partition, holder.usage
+        if holder is self._holder_with_room_behind or self.borrowing or app.has_reservation:
             return False
-        keeping, usage = reservations.keeping_more.get(partition), user_usage_of(app, partition)
-        leaf, least = usage.leaf_usage, partition.smallest
-        holder = reservations.in_leaf(leaf, TASKS)
-        if not keeping or holder is None or not app.asks or not _is_behind(app, holder):
+        if not app.asks or reservations.claims:
             return False
-        waits_for_ams = reservations.in_leaf(leaf, AMS) or reservations.in_leaf(leaf, BEGUN)
-        if waits_for_ams or reservations.claims or app.has_reservation:
+        keeping, least = reservations.keeping_more.get(partition), partition.smallest
+        if not keeping or app.asks[0].partition is not partition or not _is_behind(app, holder):
             return False
-        may_deserve = leaf.tasks == 0 or limits.over_deserved(leaf, leaf.used.plus(least)).is_zero()
-        standing = Standing(app.asks[0], DESERVED if may_deserve else BORROWING, UNRESERVED)
+        if in_leaf(leaf, AMS) is not None or in_leaf(leaf, BEGUN) is not None:
+            return False
+        may_deserve = leaf.tasks == 0 or limits.stays_within_deserved(leaf, least, leaf.used)
+        standing = Standing(app.asks[0], leaf, DESERVED if may_deserve else BORROWING, UNRESERVED)
         spare = partition.total.minus(leaf.root().used).minus(least)
         kept, _ = kept_from(standing, keeping, spare)
-        return standing.usage is leaf and not partition.calculator.covers(spare, kept.only(least))
+        if not partition.calculator.covers(spare, kept.only(least)):
+            return True
+        self._holder_with_room_behind = holder
+        return False
 
-    def _is_hopeless(self, ask: Ask) -> bool:
+    def _is_hopeless(self, ask: Ask, holder: Reservation) -> bool:
         """Whether no node has room, and it has nothing to reserve."""
-        reservations, partition = self.ledger.reservations, self.partition
-        if not reservations.all or self.epoch == 0:
+        if self.partition.has_free(ask.size):
             return False
-        holder = reservations.in_leaf(user_usage_of(ask.app, partition).leaf_usage, TASKS)
-        if holder is None or partition.has_free(ask.size):
-            return False
-        return holder.ask is ask or (_is_behind(ask.app, holder) and self._fitted_beside_ams(ask))
+        return holder.ask is ask or (self._fitted_beside_ams(ask) and _is_behind(ask.app, holder))
 
     def _fitted_beside_ams(self, ask: Ask) -> bool:
         """Whether it is known to, since no AM has come and no node or setting has changed."""
@@ -141,7 +147,7 @@ class ContainerAllocator(Offer):
 
     def _reservation_of(self, app: App) -> Reservation | None:
         usage = user_usage_of(app, self.partition).leaf_usage
-        reservation = self.ledger.reservations.in_leaf(usage, TASKS)
+        reservation = in_leaf(usage, TASKS)
         return reservation if reservation is not None and reservation.app is app else None
 
     def is_kept_for(self, app: App) -> bool:
@@ -204,20 +210,25 @@ class ContainerAllocator(Offer):
         candidate.keeper = None if obstacle is None else candidate.keeper_of(obstacle.pool)
         if obstacle is not None:
             return obstacle
-        ask = candidate.ask
-        if len(members) > 1 or (ask is not app.am and app.missing_members > 0):
-            found = self._select_nodes(candidate)
-        elif (
+        found: Start | Skip | None = None
+        if self._shortage is None or not self._shortage.stops(candidate):
+            found = self._select(candidate)
+            if found is None and self.epoch != 0:
+                self._shortage = shortage_shown_by(candidate) or self._shortage
+        return found or limits.no_room(candidate.usage, "room", total_size(members))
+
+    def _select(self, candidate: Candidate) -> Start | Skip | None:
+        app, ask = candidate.app, candidate.ask
+        if len(candidate.members) > 1 or (ask is not app.am and app.missing_members > 0):
+            return self._select_nodes(candidate)
+        if (
             app.topology is None
             or self.borrowing
             or ask is app.am
             or (app.topology.insists and not ask.needs_a_domain())
         ):
-            found = self.select_node(candidate)
-        else:
-            found = self._select_nearby(candidate)
-        usage = user_usage_of(app, candidate.ask.partition).leaf_usage
-        return found or limits.no_room(usage, "room", total_size(members))
+            return self.select_node(candidate)
+        return self._select_nearby(candidate)
 
     def select_node(self, candidate: Candidate) -> Start | Skip | None:
         """None if no node has room for the container."""
@@ -246,11 +257,12 @@ class ContainerAllocator(Offer):
             tasks = app.next_tasks()
             if prospects.leaves_room(am, outcome.placement[0][1], tasks):
                 return outcome
-            outcome = self._am_elsewhere(am, outcome, first_tasks(app))
+            outcome = self._am_elsewhere(am, outcome, prospects.first_tasks(app))
         if isinstance(outcome, Obstacle) and am.lent_until > self.cluster.now and app.next_tasks():
             whole = self.candidate(app.with_am([(ask, ask.count) for ask in app.task_asks()]))
             together = self._place(whole) if whole.ends <= am.lent_until else None
             if isinstance(together, Start):
+                together.am_ends = whole.ends
                 return together
             self.changes_at = min(self.changes_at, am.changes_at)
         return outcome
@@ -265,8 +277,7 @@ class ContainerAllocator(Offer):
             is_free = ask is am.ask and self.selector().suits(am, node)
             if is_free and prospects.leaves_room(am, node, tasks):
                 return Start([(ask, node)])
-        usage = user_usage_of(am.app, am.ask.partition).leaf_usage
-        return limits.no_room(usage, "ams", total_size(members))
+        return limits.no_room(am.usage, "ams", total_size(members))
 
     # Reserving
 
@@ -281,7 +292,7 @@ class ContainerAllocator(Offer):
         if not is_first and self._fitted_beside_ams(candidate.ask):
             return None
         if app.awaits_am:
-            members = app.with_am(first_tasks(app))
+            members = app.with_am(prospects.first_tasks(app))
         if self._fits_beside_ams(candidate, members):
             return self._planned(candidate, members) if is_first else None
         if own is not None or not self._may_wait_for_ams(candidate):
@@ -309,10 +320,10 @@ class ContainerAllocator(Offer):
         return len(candidate.ask.partition.shapes) > 1
 
     def _is_first(self, candidate: Candidate, waits_for: int) -> bool:
-        standing = candidate.standing()
-        holder = self.ledger.reservations.in_leaf(standing.usage, line_of(candidate.app, waits_for))
+        holder = in_leaf(candidate.usage, line_of(candidate.app, waits_for))
         if holder is None:
             return True
+        standing = candidate.standing()
         if waits_for == TASKS and holder.app.owner is not candidate.app.owner:
             gives_way = holder.is_over_its_share()
             if gives_way != standing.is_over_its_share():
@@ -346,11 +357,3 @@ def _is_behind(app: App, holder: Reservation) -> bool:
 def next_members(app: App) -> Members:
     """What the application would start next: its AM, its gang or one task."""
     return app.with_am([]) or app.next_tasks()
-
-
-def first_tasks(app: App) -> Members:
-    """Those that must be able to follow its AM. One that can never run holds no AM back."""
-    tasks = app.next_tasks()
-    if not tasks or app.missing_members > 0:
-        return tasks
-    return [] if isinstance(prospects.on_empty_nodes(app, app.with_am(tasks)), Obstacle) else tasks

@@ -30,6 +30,9 @@ class Rooms:
     def on(self, node: Node) -> Vector:
         raise NotImplementedError
 
+    def ran_out(self, placed: int) -> None:
+        """First fit has seen all the nodes, and found room for only so many."""
+
 
 @final
 class GivenRooms(Rooms):
@@ -81,7 +84,7 @@ def first_fit(members: Members, rooms: Rooms) -> Placement | None:
     for ask, wanted in hardest_first(members):
         count = wanted
         for node in rooms.nodes(ask):
-            room = left[node] if node in left else rooms.on(node)
+            room = left[node] if left and node in left else rooms.on(node)
             fitting = ask.partition.calculator.how_many(room, ask.size, count)
             if len(members) > 1:
                 left[node] = room.minus(ask.size.times(fitting))
@@ -91,6 +94,7 @@ def first_fit(members: Members, rooms: Rooms) -> Placement | None:
             if count == 0:
                 break
         if count > 0:
+            rooms.ran_out(len(placement))
             return _search(members, rooms) if len(placement) > 0 and len(members) > 1 else None
     return placement
 

@@ -9,7 +9,6 @@ from typing import final
 from capsched.allocation.locality import use_up_place
 from capsched.allocation.reservation import (
     AMS,
-    VICTIMS,
     Plan,
     Reservation,
     Reserve,
@@ -20,15 +19,15 @@ from capsched.model.application import (
     Allocation,
     App,
     Ask,
-    Placement,
     Topology,
     containers_on,
     reserved_on,
 )
 from capsched.model.assignment import Assignment, Start
+from capsched.model.calendar import Ending
 from capsched.model.cluster import Cluster
-from capsched.model.expected import Ending, ExpectedEnds, expected_run_time, within_lifetime
-from capsched.model.node import Node, Partition
+from capsched.model.expected import ExpectedEnds, expected_run_time, within_lifetime
+from capsched.model.node import BESIDE_AMS, KEPT, Node, Partition
 from capsched.model.state import State
 from capsched.queues.leaf import leaf_of
 from capsched.queues.queue import LeafUsage
@@ -168,10 +167,10 @@ class Ledger(State):
 
     def _start(self, start: Start) -> None:
         first = start.placement[0][0]
-        app, lent_until = first.app, math.inf
+        app = first.app
         leaf = leaf_of(app)
         if app.awaits_am and len(start.placement) > 1:
-            lent_until = self._put_am_first(app, start.placement)
+            start.placement.sort(key=_is_task)
         if app.has_reservation:
             self.reservations.serve(start.placement)
         for ask, node in start.placement:
@@ -184,7 +183,7 @@ class Ledger(State):
             if start.instead_of is not None:
                 self.unreserve(start.instead_of)
             leaf.allocate_resource(user_of(app), node.partition, ask.size)
-            self.started.append(self._run(ask, node, self.cluster.serial(), lent_until))
+            self.started.append(self._run(ask, node, self.cluster.serial(), start.am_ends))
             if ask is app.am and not self._asks_after_the_heartbeat(app, start):
                 self.am_started(app)
         if leaf.reranks:
@@ -198,15 +197,6 @@ class Ledger(State):
     def _asks_after_the_heartbeat(self, app: App, start: Start) -> bool:
         """As in Hadoop, unless room was found or is kept for its tasks too."""
         return self.cluster.by_heartbeats and len(start.placement) == 1 and not app.has_reservation
-
-    def _put_am_first(self, app: App, placement: Placement) -> float:
-        """Returns when it is expected to end: on lent room, with the tasks that start beside it."""
-        placement.sort(key=lambda placed: placed[0] is not app.am)
-        own = self.reservations.for_ask(placement[0][0])
-        if own is not None and own.waits_for == VICTIMS:
-            return math.inf
-        history = self.cluster.history
-        return self.cluster.now + max([expected_run_time(ask, history) for ask in app.task_asks()])
 
     def fulfil(self, reserved: Allocation, locality: int) -> None:
         """Turn a reserved container into a running one. The queue and the user have paid."""
@@ -290,7 +280,7 @@ class Ledger(State):
         app, node, size = container.app, container.node, container.size
         self.running += sign
         node.free.add_times(size, -sign)
-        node.changed()
+        node.changed(BESIDE_AMS if container.is_lasting else KEPT)
         app.usage(node.partition).used.add_times(size, sign)
         user_of(app).classify(container, sign)
         if container.is_lasting:
@@ -397,6 +387,10 @@ class Ledger(State):
         del app.reserved_containers[reserved], self.reserved_containers[reserved]
         app.usages[node.partition.index].reserved.subtract(ask.size)
         user_of(app).classify(reserved, -1)
+
+
+def _is_task(placed: tuple[Ask, Node]) -> bool:
+    return placed[0] is not placed[0].app.am
 
 
 def _keep_listed(asks: list[Ask], ask: Ask, count_before: int) -> None:

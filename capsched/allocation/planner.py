@@ -12,7 +12,7 @@ from capsched.allocation.ledger import Ledger
 from capsched.allocation.reservation import Plan
 from capsched.allocation.topology import fit
 from capsched.model.application import Allocation, Members, by_partition
-from capsched.model.expected import Ending
+from capsched.model.calendar import Ending
 from capsched.model.node import KEPT, OPEN, Node
 from capsched.model.reasons import USER_LIMIT
 from capsched.model.vector import ZERO, Vector
@@ -57,6 +57,7 @@ class Planner:
         self._wanted = sum([count for _, count in members])
         self._fitting = [0] * len(members)  # how many of each the nodes have room for
         self._on_node: list[dict[Node, int]] = [{} for _ in members]
+        self._rooms: dict[Node, Vector] = {}  # of those nodes
         self._freed_on_time: dict[Node, None] = {}  # by a task with an estimate, the latest last
         self._next_try = 0
         self._over_limit: object = None  # its user, until one of their tasks has ended
@@ -75,15 +76,16 @@ class Planner:
             self.ending.append(task)
             if task.app.owner is self._over_limit:
                 self._over_limit = None
-            self._future.charge(task.app, task.node, ZERO.minus(task.size))
+            self._future.charge(task.app, task.node, task.size, -1)
             if self._count(task.node) and self._lends and task.ask.has_estimate():
                 self._freed_on_time.pop(task.node, None)
                 self._freed_on_time[task.node] = None
         return self._try(time)
 
     def _soonest_first(self) -> Iterable[Ending]:
-        each = [self._ledger.endings(partition) for partition in by_partition(self._members)]
-        return each[0] if len(each) == 1 else heapq.merge(*each)
+        if len(self._members) == 1:
+            return self._ledger.endings(self._members[0][0].partition)
+        return heapq.merge(*[self._ledger.endings(each) for each in by_partition(self._members)])
 
     def _count_free_nodes(self) -> None:
         for index, (ask, _) in enumerate(self._members):
@@ -98,11 +100,11 @@ class Planner:
         room, has_room = self._future.room(node), False
         for index, (ask, _) in enumerate(self._members):
             count = node.partition.calculator.how_many(room, ask.size, self._wanted)
-            before = self._on_node[index].get(node, 0)
+            before = self._on_node[index].get(node, 0) if count > 0 else 0
             if count > 0 and (before > 0 or (node.schedulable and is_allowed(ask, node))):
                 self._fitting[index] += count - before
                 self._on_node[index][node] = count
-                has_room = True
+                self._rooms[node], has_room = room, True
         return has_room
 
     def _try(self, time: float) -> Plan | None:
@@ -115,8 +117,11 @@ class Planner:
             self._over_limit = self._app.owner if obstacle.code == USER_LIMIT else None
             return None
         # Room that comes just in time leaves most to others. On a mere guess, take what is free.
-        nodes = [*reversed(self._freed_on_time), *(n for nodes in self._on_node for n in nodes)]
-        placement = fit(members, GivenRooms({node: future.room(node) for node in nodes}))
+        rooms = self._rooms
+        if self._freed_on_time or len(members) > 1:
+            lines: list[Iterable[Node]] = [reversed(self._freed_on_time), *self._on_node]
+            rooms = {node: self._rooms[node] for line in lines for node in line}
+        placement = fit(members, GivenRooms(rooms))
         if placement is None:
             self._next_try = len(self.ending) + len(self.ending) // _PATIENCE
             return None

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import final
 
 from capsched.allocation.candidate import Candidate
 from capsched.allocation.fitting import Rooms, with_room
+from capsched.allocation.reservations import Reservations
 from capsched.allocation.topology import fit
 from capsched.model.application import App, Ask, Members, Placement, total_size
 from capsched.model.assignment import Obstacle
@@ -80,6 +82,23 @@ def leaves_room(candidate: Candidate, node: Node, tasks: Members) -> bool:
     if not node.partition.calculator.covers(use.room(node).minus(use.kept(node)), am.size):
         return False
     return not tasks or fit(tasks, _LastingRooms(use, BESIDE_AMS, [(am, node)])) is not None
+
+
+def first_tasks(app: App) -> Members:
+    """Those that must be able to follow its AM. One that can never run holds no AM back."""
+    tasks = app.next_tasks()
+    if not tasks or app.missing_members > 0:
+        return tasks
+    return [] if isinstance(on_empty_nodes(app, app.with_am(tasks)), Obstacle) else tasks
+
+
+def strands_its_tasks(reservations: Reservations, placement: Placement) -> bool:
+    """Whether it is of an AM alone, whose first tasks would then not fit beside all AMs."""
+    am, node = placement[0]
+    tasks = first_tasks(am.app) if len(placement) == 1 and am is am.app.am else []
+    if not tasks:
+        return False
+    return not leaves_room(Candidate(reservations, [(am, 1)], math.inf), node, tasks)
 
 
 def never_fits(app: App) -> Obstacle | None:

@@ -8,7 +8,7 @@ node and counts as nobody's use.
 from __future__ import annotations
 
 import math
-from typing import Final, final
+from typing import Final, cast, final
 
 from mypy_extensions import mypyc_attr
 
@@ -18,7 +18,7 @@ from capsched.model.node import Node
 from capsched.model.state import State
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.limits import Use
-from capsched.queues.queue import LeafUsage, QueueUsage
+from capsched.queues.queue import LINES, LeafUsage, QueueUsage
 from capsched.queues.users import UserUsage, user_usage_of
 
 # What a reservation waits for
@@ -27,7 +27,7 @@ AMS: Final = 1  # to end. It keeps out only new AMs, for the old ones need their
 VICTIMS: Final = 2  # to be evicted: a claim
 SHARE: Final = 3  # the line of one that waits for tasks, and has been over its user's limit
 # The line of one that waits for AMs while its own runs. Others may be waiting for that one to end.
-BEGUN: Final = 4
+BEGUN: Final = LINES - 1
 
 # The rights of a request against those of other leaves, the best first
 CLAIM: Final = 0
@@ -44,13 +44,17 @@ def line_of(app: App, waits_for: int) -> int:
     return BEGUN if waits_for == AMS and app.am_container is not None else waits_for
 
 
+def in_leaf(usage: LeafUsage, line: int) -> Reservation | None:
+    return cast("Reservation | None", usage.holders[line])
+
+
 class Standing(State):
     """Where a request stands among those that want the same room."""
 
-    def __init__(self, ask: Ask, right: int, number: int) -> None:
+    def __init__(self, ask: Ask, usage: LeafUsage, right: int, number: int) -> None:
         self.ask = ask
         self.app = ask.app
-        self.usage: LeafUsage = user_usage_of(ask.app, ask.partition).leaf_usage
+        self.usage = usage
         self.right = right
         self.number = number
 
@@ -60,7 +64,7 @@ class Standing(State):
 
     def outranks(self, other: Standing) -> bool:
         """A claim; else its leaf's order; else the better right; else the earlier reservation."""
-        if CLAIM not in (self.right, other.right) and self.usage is other.usage:
+        if self.usage is other.usage and CLAIM not in (self.right, other.right):
             if self.app is other.app:
                 return self.ask.precedes(other.ask)
             return self.app.precedes(other.app)
@@ -102,7 +106,8 @@ class Reservation(Standing):
     """
 
     def __init__(self, members: Members, waits_for: int, right: int, lends: bool) -> None:
-        super().__init__(members[0][0], right, UNRESERVED)
+        ask = members[0][0]
+        super().__init__(ask, user_usage_of(ask.app, ask.partition).leaf_usage, right, UNRESERVED)
         self.members = members
         self.waits_for = waits_for
         self.line = line_of(self.app, waits_for)  # in its leaf, which has one reservation for each
@@ -148,11 +153,11 @@ class Reservation(Standing):
         if not self.keeps_more or ask.count < 2 or ask.is_particular():
             return ZERO
         user = user_usage_of(ask.app, ask.partition)
-        how_many = ask.partition.calculator.how_many
-        count = how_many(user.limit().minus(user.used), ask.size, ask.count)
+        calculator = ask.partition.calculator
+        count = calculator.how_many(user.limit().minus(user.used), ask.size, ask.count)
         level: QueueUsage | None = self.usage
         while level is not None and count > 1:
-            count = how_many(level.maximum.minus(level.used), ask.size, count)
+            count = calculator.how_many(level.maximum.minus(level.used), ask.size, count)
             level = None if level.parent is None or level.parent.parent is None else level.parent
         return ask.size.times(count - 1) if count > 1 else ZERO
 

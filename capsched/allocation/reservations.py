@@ -20,20 +20,22 @@ from capsched.allocation.reservation import (
     Kept,
     Plan,
     Reservation,
+    in_leaf,
 )
 from capsched.model.application import Allocation, App, Ask, Placement, by_partition
 from capsched.model.cluster import Cluster
 from capsched.model.node import Node, Partition
 from capsched.model.state import State
+from capsched.model.vector import ZERO
 from capsched.queues.leaf import leaf_of
 from capsched.queues.limits import deserves
-from capsched.queues.queue import LeafUsage, QueueUsage
+from capsched.queues.queue import LINES, QueueUsage
 from capsched.queues.users import user_usage_of
 
 
 @final
 class Reservations(State):
-    """By pool, by application and by leaf. Only the ledger and the review change them."""
+    """By pool, by application and in their leaves. Only the ledger and the review change them."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -44,10 +46,10 @@ class Reservations(State):
         self.changes = 0  # rises with whatever could move an expected start
         self.latest_start = -math.inf  # of those that lend; it may be too late
         self._moves = 0  # of what is kept, or until when
-        self._seen = (0, 0, 0, 0.0)
         self._era = 1
+        self._era_changes = 0
+        self._era_time = 0.0
         self._by_app: dict[App, dict[Reservation, None]] = {}
-        self._by_leaf: list[dict[LeafUsage, Reservation]] = [{}, {}, {}, {}, {}]  # by line
         self.stalled_at = -1.0  # when a task last ended at the instant of its start
 
     def of(self, app: App) -> list[Reservation]:
@@ -60,14 +62,11 @@ class Reservations(State):
                     return reservation
         return None
 
-    def in_leaf(self, usage: LeafUsage, line: int) -> Reservation | None:
-        return self._by_leaf[line].get(usage)
-
     def era(self) -> int:
         """While it stays the same, what can be had beside the reservations only shrinks."""
-        seen = (self.changes, self._moves, self.cluster.changes, self.cluster.now)
-        if seen != self._seen:
-            self._seen, self._era = seen, self._era + 1
+        changes, now = self.changes + self._moves + self.cluster.changes, self.cluster.now
+        if changes != self._era_changes or now != self._era_time:
+            self._era, self._era_changes, self._era_time = self._era + 1, changes, now
         return self._era
 
     def doubt(self, reservation: Reservation) -> float:
@@ -90,12 +89,12 @@ class Reservations(State):
         if waits_for == VICTIMS:
             self.claims[reservation] = None
         else:
-            holder = self.in_leaf(reservation.usage, reservation.line)
+            holder = in_leaf(reservation.usage, reservation.line)
             if holder is not None and waits_for == TASKS and holder.app.precedes(app):
                 self._stand_aside(holder)
             elif holder is not None:
                 self.drop(holder)
-            self._by_leaf[reservation.line][reservation.usage] = reservation
+            reservation.usage.holders[reservation.line] = reservation
         reservation.number = reservation.made = self.cluster.serial()
         if waits_for != VICTIMS:  # it keeps its place when what it waits for changes
             reservation.number = reservation.ask.seniority or reservation.made
@@ -111,13 +110,13 @@ class Reservations(State):
 
     def _stand_aside(self, holder: Reservation) -> None:
         """Its user is over the limit. It keeps its room, or it might never find both at once."""
-        usage, other = holder.usage, self.in_leaf(holder.usage, SHARE)
+        usage, other = holder.usage, in_leaf(holder.usage, SHARE)
         if other is not None and other.outranks(holder):
             self.drop(holder)
             return
         if other is not None:
             self.drop(other)
-        self._by_leaf[SHARE][usage], holder.line = self._by_leaf[TASKS].pop(usage), SHARE
+        usage.holders[TASKS], usage.holders[SHARE], holder.line = None, holder, SHARE
 
     def drop(self, reservation: Reservation) -> None:
         if reservation not in self.all:
@@ -130,7 +129,7 @@ class Reservations(State):
         if reservation.waits_for == VICTIMS:
             del self.claims[reservation]
         else:
-            del self._by_leaf[reservation.line][reservation.usage]
+            reservation.usage.holders[reservation.line] = None
         if not self._by_app[app]:
             del self._by_app[app]
             app.has_reservation = False
@@ -171,9 +170,10 @@ class Reservations(State):
 
     def serve(self, placement: Placement) -> None:
         """These are about to start, so what was kept for them is no longer needed."""
-        for ask in dict.fromkeys([ask for ask, _ in placement]):
-            reservation, node = self.for_ask(ask), placement[0][1]
-            for kept in self.by_pool.get(node, ()):
+        first, node = placement[0]
+        for ask in [first] if len(placement) == 1 else list({ask: 0 for ask, _ in placement}):
+            reservation = self.for_ask(ask)
+            for kept in self.by_pool[node] if node.is_kept else []:
                 if kept.reservation.ask is ask:
                     reservation = kept.reservation
             if reservation is None:
@@ -183,7 +183,7 @@ class Reservations(State):
                 continue
             for _, used in placement:  # these are not given up, so no event says that they are
                 if used in reservation.nodes:
-                    self._unlist(used, reservation.nodes.pop(used))
+                    self._unlist(reservation.nodes.pop(used))
             self.drop(reservation)
 
     def _renew(self, reservation: Reservation) -> None:
@@ -200,43 +200,42 @@ class Reservations(State):
         """Keep what the plan needs, in place of what was kept before."""
         self._moves += 1
         before = reservation.nodes
-        staying = {node for _, node in plan.placement} if plan is not None and before else set()
-        for node, kept in before.items():
-            if node in staying:  # which spares the indexes of nodes a change
-                self.by_pool[node].remove(kept)
-            else:
-                self._unlist(node, kept)
-        for pool, kept in reservation.limits.items():
-            self._unlist(pool, kept)
+        for kept in reservation.limits.values():
+            self._unlist(kept)
         reservation.nodes, reservation.limits, reservation.awaited = {}, {}, {}
         reservation.placement, reservation.start = [], math.inf
         if plan is None or reservation.is_overtaken:
             reservation.due, reservation.is_overtaken = math.inf, False
-        if plan is not None:
-            self._keep(reservation, plan)
-        if self.cluster.journal is not None:
-            for node in [node for node in before if node not in reservation.nodes]:
-                self._record("unreserved", reservation, node)
-            for node in [node for node in reservation.nodes if node not in before]:
-                self._record("reserved", reservation, node)
-
-    def _keep(self, reservation: Reservation, plan: Plan) -> None:
-        app, nodes, limits = reservation.app, reservation.nodes, reservation.limits
-        reservation.placement = plan.placement
-        for ask, node in plan.placement:
+        nodes, taken = reservation.nodes, []
+        for ask, node in [] if plan is None else plan.placement:
+            on_node = nodes.get(node)
+            if on_node is None:
+                on_node = nodes[node] = self._list(node, reservation, before.get(node))
+                if node not in before:
+                    taken.append(node)
+            on_node.need.add(ask.size)
+        for node, kept in before.items():
             if node not in nodes:
-                nodes[node] = self._list(node, reservation)
-            nodes[node].need.add(ask.size)
+                self._unlist(kept)
+                self._record("unreserved", reservation, node)
+        for node in taken:
+            self._record("reserved", reservation, node)
+        if plan is not None:
+            self._keep_under_limits(reservation)
+            reservation.placement = plan.placement
+            for container in plan.ending:
+                self._await(reservation, container)
+            self.expect(reservation, plan.start)
+
+    def _keep_under_limits(self, reservation: Reservation) -> None:
+        app, limits = reservation.app, reservation.limits
         for partition, size in by_partition(reservation.members).items():
             user = user_usage_of(app, partition)
             pools: list[object] = [user] if app.missing_members > 0 and user.is_capped() else []
             pools += [u for u in user.leaf_usage.path() if u.has_ceiling() or u.has_guarantee]
             for pool in pools:
-                limits[pool] = self._list(pool, reservation)
-                limits[pool].need.add(size)
-        for container in plan.ending:
-            self._await(reservation, container)
-        self.expect(reservation, plan.start)
+                kept = limits[pool] = self._list(pool, reservation, None)
+                kept.need.add(size)
 
     def expect(self, reservation: Reservation, start: float) -> None:
         """History only guesses, so it is not overdue while the tasks' own estimates hold."""
@@ -250,8 +249,19 @@ class Reservations(State):
         if reservation.lends:
             self.latest_start = max(self.latest_start, start)
 
-    def _list(self, pool: object, reservation: Reservation) -> Kept:
-        entries, kept = self.by_pool.setdefault(pool, []), Kept(reservation, pool)
+    def _list(self, pool: object, reservation: Reservation, kept: Kept | None) -> Kept:
+        """Empty, and last in the pool. To reuse an entry spares the indexes of nodes a change."""
+        entries = self.by_pool.get(pool)
+        if entries is None:
+            entries = self.by_pool[pool] = []
+        if kept is None:
+            kept = Kept(reservation, pool)
+        else:
+            kept.need.assign(ZERO)
+            kept.ending.assign(ZERO)
+            if len(entries) == 1:
+                return kept
+            entries.remove(kept)
         for other in entries:
             if reservation.outranks(other.reservation):
                 other.reservation.is_overtaken = True
@@ -261,7 +271,8 @@ class Reservations(State):
             pool.changed()
         return kept
 
-    def _unlist(self, pool: object, kept: Kept) -> None:
+    def _unlist(self, kept: Kept) -> None:
+        pool = kept.pool
         entries = self.by_pool[pool]
         entries.remove(kept)
         if not entries:
@@ -278,14 +289,17 @@ class Reservations(State):
 
     def _await(self, reservation: Reservation, container: Allocation) -> None:
         on_node = reservation.nodes.get(container.node)
+        is_awaited = on_node is not None
         if on_node is not None:
             on_node.ending.add(container.size)
-            reservation.awaited[container] = None
         if reservation.limits:
             for pool in _limits_over(container):
-                if pool in reservation.limits:
-                    reservation.limits[pool].ending.add(container.size)
-                    reservation.awaited[container] = None
+                under_limit = reservation.limits.get(pool)
+                if under_limit is not None:
+                    under_limit.ending.add(container.size)
+                    is_awaited = True
+        if is_awaited:
+            reservation.awaited[container], container.was_awaited = None, True
 
     def _kept_around(self, container: Allocation) -> list[Kept]:
         around = self.by_pool[container.node].copy() if container.node.is_kept else []
@@ -298,15 +312,16 @@ class Reservations(State):
         """It has borrowed a reservation's room, or fits beside that, or had a better right."""
         for kept in self._kept_around(container):
             reservation = kept.reservation
-            if reservation.waits_for != TASKS or container in reservation.awaited:
+            if reservation.waits_for != TASKS:
                 continue
             if container.expected_end <= self.horizon(reservation):
-                self._await(reservation, container)
+                if container not in reservation.awaited:
+                    self._await(reservation, container)
             elif _falls_short(kept):
                 reservation.is_overtaken = True
         usage = user_usage_of(container.app, container.node.partition).leaf_usage
         for line in (TASKS, SHARE):
-            first = self.in_leaf(usage, line)
+            first = in_leaf(usage, line)
             if first is None or not first.lends or first.app.owner is not container.app.owner:
                 continue
             if container.expected_end > self.horizon(first) and first.is_over_its_share():
@@ -320,19 +335,20 @@ class Reservations(State):
             self._stop_awaiting(container)
 
     def _stop_awaiting(self, container: Allocation) -> None:
-        around = self._kept_around(container)
-        for kept in around:
-            if container in kept.reservation.awaited:
-                kept.ending.subtract(container.size)
-        for kept in around:
-            kept.reservation.awaited.pop(container, None)
+        if container.was_awaited:
+            around = self._kept_around(container)
+            for kept in around:
+                if container in kept.reservation.awaited:
+                    kept.ending.subtract(container.size)
+            for kept in around:
+                kept.reservation.awaited.pop(container, None)
 
     def ended(self, container: Allocation) -> None:
         self.changes += 1
         self._stop_awaiting(container)
         usage = user_usage_of(container.app, container.node.partition).leaf_usage
-        for by_leaf in self._by_leaf:
-            first = by_leaf.get(usage)
+        for line in range(LINES):
+            first = in_leaf(usage, line)
             if first is not None and not container.is_lasting and container.number < first.made:
                 first.older_tasks -= 1
                 if first.older_tasks <= 0:

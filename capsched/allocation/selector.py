@@ -49,9 +49,12 @@ class _FreeRooms(Rooms):
     def nodes(self, ask: Ask) -> Iterator[Node]:
         candidate = self._candidate
         first = dict.fromkeys(_named(ask))
-        if candidate.may_borrow():
-            first.update(dict.fromkeys(filter(candidate.borrows, with_room(ask, KEPT))))
         yield from first
+        if candidate.may_borrow():
+            for node in with_room(ask, KEPT):
+                if candidate.borrows(node) and node not in first:
+                    first[node] = None
+                    yield node
         if self._policy is not None:
             for node in best_open(ask.nodes, ask.size, self._policy, self._most):
                 if node not in first and ask.may_run_on(node):  # a filter may be slow
@@ -64,6 +67,9 @@ class _FreeRooms(Rooms):
 
     def on(self, node: Node) -> Vector:
         return self._candidate.room(node)
+
+    def ran_out(self, placed: int) -> None:
+        self._candidate.fitting = placed
 
 
 def _named(ask: Ask) -> list[Node]:
@@ -130,11 +136,11 @@ class NodeSelector(State):
         ask = candidate.ask
         if node.partition is not self._partition or not node.is_open():
             return False
-        covers = node.partition.calculator.covers
+        calculator = node.partition.calculator
         return (
-            covers(node.free, ask.size)
+            calculator.covers(node.free, ask.size)
             and ask.tolerates(node)
-            and covers(candidate.room(node), ask.size)
+            and calculator.covers(candidate.room(node), ask.size)
         )
 
     def _preferred(self, candidate: Candidate, places: Places) -> Start | None:

@@ -158,6 +158,9 @@ class Audit:
             self._expect(usage.wanted == self._counts["wanted", usage], f"{name}: wanted")
             self._expect(usage.tasks == self._counts["tasks", usage], f"{name}: tasks")
             self._expect(usage.listed == (usage.wanted > 0), f"{name}: listed")
+            kept = self._engine.ledger.reservations.all
+            is_current = all(each is None or each in kept for each in usage.holders)
+            self._expect(is_current, f"{name}: a line is held by a reservation that is gone")
         elif isinstance(queue, ParentQueue):
             children = [child.usage(usage.partition) for child in queue.children]
             listed = {child for child in children if child.listed}

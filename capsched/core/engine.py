@@ -15,7 +15,7 @@ from capsched.model.application import Allocation, containers_on
 from capsched.model.catalog import Catalog
 from capsched.model.cluster import Cluster
 from capsched.model.errors import InputError, Problem
-from capsched.model.node import Node
+from capsched.model.node import WHOLE, Node
 from capsched.model.resource import Resource
 from capsched.model.state import State
 from capsched.preemption.monitor import Monitor
@@ -106,7 +106,7 @@ class Engine(State):
             self._reconsider(node)
             self.ledger.unreserve_node(node)
         node.schedulable = schedulable
-        node.changed()
+        node.changed(WHOLE)
         self.cluster.changes += 1
         self.cluster.version += 1
 

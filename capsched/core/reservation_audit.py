@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.reservation import Reservation
+from capsched.allocation.reservation import VICTIMS, Reservation, in_leaf
 from capsched.model.application import ACTIVE, App, total_size
 from capsched.model.vector import Vector
 from capsched.queues.users import user_usage_of
@@ -24,6 +24,9 @@ def reservation_faults(ledger: Ledger, apps: Collection[App]) -> Iterator[str]:
         yield "the pools of the reservations"
     for reservation in reservations.all:
         name = f"the reservation of {reservation.app.name}"
+        is_holder = in_leaf(reservation.usage, reservation.line) is reservation
+        if is_holder == (reservation.waits_for == VICTIMS):
+            yield f"{name}: whether it holds a line of its leaf"
         if reservation.app.stage != ACTIVE or any(n > ask.count for ask, n in reservation.members):
             yield f"{name} is for more than it wants"
         if not all(nodes.get(node.name) is node and node.schedulable for node in reservation.nodes):

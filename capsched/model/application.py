@@ -345,6 +345,7 @@ class Allocation(Occupant):
         "running",
         "size",
         "started",
+        "was_awaited",
     )
 
     def __init__(self, number: int, ask: Ask, node: Node, started: float) -> None:
@@ -360,6 +361,7 @@ class Allocation(Occupant):
         self.is_am = ask.priority == AM_PRIORITY
         self.is_lasting = False  # an AM that stays until its application has had all it wants
         self.running = False
+        self.was_awaited = False  # ever, by a reservation
         self.protected = False  # from preemption
 
 

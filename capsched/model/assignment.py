@@ -62,6 +62,7 @@ class Start(Assignment):
         self.placement = placement
         self.locality = locality
         self.instead_of = instead_of  # a reserved container elsewhere, which is given up
+        self.am_ends = math.inf  # as expected: on lent room, with the tasks that start beside it
 
 
 @final

@@ -43,6 +43,7 @@ class Calculator:
     def __init__(self, step: Vector, core: int) -> None:
         self.step = step  # the minimum allocation
         self.core = core
+        self.counts_all = isinstance(self, DominantCalculator)
 
     def counted(self, amount: Vector) -> Vector:
         """The part of `amount` that decides anything."""
@@ -74,6 +75,10 @@ class Calculator:
     def covers(self, room: Vector, amount: Vector) -> bool:
         """Whether `room` has enough of each resource that `amount` needs."""
         return amount.memory <= room.memory
+
+    def is_left_beside(self, amount: Vector, used: Vector, limit: Vector) -> bool:
+        """Whether limit − used covers it. Unlike `fits_beside`, only what it needs counts."""
+        return amount.memory <= limit.memory - used.memory
 
     def how_many(self, room: Vector, size: Vector, most: int) -> int:
         """How often `room` covers `size`, up to `most`."""
@@ -158,6 +163,9 @@ class DominantCalculator(Calculator):
 
     def covers(self, room: Vector, amount: Vector) -> bool:
         return amount.is_covered_by(room)
+
+    def is_left_beside(self, amount: Vector, used: Vector, limit: Vector) -> bool:
+        return amount.is_covered_by(limit.minus(used))
 
     def how_many(self, room: Vector, size: Vector, most: int) -> int:
         most = _times(room.memory, size.memory, _times(room.vcores, size.vcores, most))

@@ -11,7 +11,7 @@ from capsched.model.application import Allocation, App
 from capsched.model.calculators import Calculator, DominantCalculator, PerResourceCalculator
 from capsched.model.catalog import Catalog
 from capsched.model.history import History
-from capsched.model.node import Node, Partition
+from capsched.model.node import WHOLE, Node, Partition
 from capsched.model.resource import Resource
 from capsched.model.shape import Shape
 from capsched.model.state import State
@@ -155,4 +155,4 @@ class Cluster(State):
         node.free.add(growth)
         node.partition.total = node.partition.total.plus(growth)
         self.total = self.total.plus(growth)
-        node.changed()
+        node.changed(WHOLE)

@@ -47,7 +47,7 @@ class Node(State):
         self.reserved_container: Occupant | None = None  # which closes it, as in Hadoop
         self.schedulable = True
         self.is_kept = False  # in part, by a reservation
-        self.stale = False  # it has changed, and the indexes have yet to be told
+        self.stale_rooms = 0  # so many of ROOMS have changed, and the indexes have yet to be told
         self.slot = -1
 
         self.name = name
@@ -90,10 +90,12 @@ class Node(State):
     def is_open(self) -> bool:
         return self.schedulable and self.reserved_container is None
 
-    def changed(self) -> None:
-        if not self.stale and self.slot >= 0:
-            self.stale = True
-            self.partition.note_stale(self)
+    def changed(self, last_room: int = KEPT) -> None:
+        """Its kinds of room up to that one have changed. Mostly that is just what is free."""
+        if self.stale_rooms <= last_room and self.slot >= 0:
+            if self.stale_rooms == 0:
+                self.partition.note_stale(self)
+            self.stale_rooms = last_room + 1
 
 
 class NodeIndex(State):
@@ -108,15 +110,6 @@ class NodeIndex(State):
 
 
 @final
-class _ByRoom(NodeIndex):
-    """By position, with one kind of room."""
-
-    def __init__(self, nodes: list[Node], calculator: Calculator) -> None:
-        super().__init__(nodes)
-        self.tree = RoomIndex(calculator)
-
-
-@final
 class NodeSet(State):
     """The nodes of a partition that match a selector, in the order of their slots."""
 
@@ -124,12 +117,13 @@ class NodeSet(State):
         self.partition = partition
         self.selector = selector
         self.positions: dict[Node, int] = {}
-        self.indexes: dict[object, NodeIndex] = {}
+        self.indexes: dict[str, NodeIndex] = {}  # by `placement`
         self.cursor = 0  # where the next search begins, if nodes take turns
         self.requests = 0  # that use it
         self._slots: list[Node | None] = []
         self._last_slot = -1
-        self._by_room: list[_ByRoom | None] = [None for _ in ROOMS]
+        self._stale: dict[Node, None] = {}
+        self._by_room: list[RoomIndex | None] = [None for _ in ROOMS]
 
     def nodes(self) -> list[Node]:
         return [node for node in self._slots if node is not None]
@@ -137,7 +131,7 @@ class NodeSet(State):
     def add(self, node: Node) -> None:
         if self.selector:
             node.selected_in += (self,)
-        node.changed()
+        node.changed(WHOLE)
         position = len(self._slots) if self.selector else node.slot
         if position == len(self._slots):
             self._slots.append(node)
@@ -149,24 +143,35 @@ class NodeSet(State):
     def remove(self, node: Node) -> None:
         position = self.positions.pop(node)
         self._slots[position] = None
+        self._stale.pop(node, None)
         node.leave(self)
         for index in self.indexes.values():
             index.forget(node)
         for by_room in self._by_room:
             if by_room is not None:
-                by_room.tree.update(position, _NO_ROOM)
+                by_room.update(position, _NO_ROOM)
 
-    def note_stale(self, node: Node) -> None:
-        for index in self.indexes.values():
-            index.stale[node] = None
+    def note_change(self, node: Node) -> None:
+        """A selector's set may not be searched again for long, so it only takes note."""
+        if self.selector:
+            self._stale[node] = None
+        else:
+            self._update(node, node.stale_rooms)
+        if self.indexes:
+            for index in self.indexes.values():
+                index.stale[node] = None
+
+    def _update(self, node: Node, kinds: int) -> None:
+        for kind in range(kinds):
+            by_room = self._by_room[kind]
+            if by_room is not None:
+                by_room.update(self.position(node), _room(node, kind))
 
     def _renumber(self) -> None:
         nodes = sorted(self.positions, key=slot_of)
         self._slots = list(nodes)
         self.positions = {nodes[position]: position for position in range(len(nodes))}
-        for kind in ROOMS:
-            self._by_room[kind] = None
-            self.indexes.pop(kind, None)
+        self._by_room = [None for _ in ROOMS]
 
     def next_with_room(self, kind: int, size: Vector, position: int) -> Node | None:
         """The first node at or after `position` that has that kind of room for `size`."""
@@ -179,6 +184,13 @@ class NodeSet(State):
             if node is not None and node.room(kind) is not None:  # an empty size fits any slot
                 return node
             at += 1
+
+    def has_room(self, kind: int, size: Vector) -> bool:
+        calculator = self.partition.calculator
+        if not calculator.covers(self.most(kind), size):
+            return False
+        is_on_one_node = not calculator.counts_all and size.memory > 0
+        return is_on_one_node or self.next_with_room(kind, size, 0) is not None
 
     def most(self, kind: int) -> Vector:
         return self._rooms(kind).most()
@@ -197,15 +209,16 @@ class NodeSet(State):
     def _rooms(self, kind: int) -> RoomIndex:
         if self.partition.stale:
             self.partition.tell_indexes()
+        if self.selector and self._stale:
+            for node in self._stale:
+                self._update(node, len(ROOMS))
+            self._stale = {}
         index = self._by_room[kind]
         if index is None:
-            index = _ByRoom(self.nodes(), self.partition.calculator)
-            self._by_room[kind] = self.indexes[kind] = index
-        if index.stale:
-            for node in index.stale:
-                index.tree.update(self.position(node), _room(node, kind))
-            index.stale = {}
-        return index.tree
+            index = self._by_room[kind] = RoomIndex(self.partition.calculator)
+            for node, position in self.positions.items():
+                index.update(position, _room(node, kind))
+        return index
 
 
 @final
@@ -318,10 +331,10 @@ class Partition(State):
 
     def tell_indexes(self) -> None:
         for node in self.stale:
-            node.stale = False
-            self.all.note_stale(node)
+            self.all.note_change(node)
             for nodes in node.selected_in:
-                nodes.note_stale(node)
+                nodes.note_change(node)
+            node.stale_rooms = 0
         self.stale.clear()
 
     def count_shape(self, shape: Shape, change: int) -> None:
@@ -340,10 +353,7 @@ class Partition(State):
 
     def has_free(self, size: Vector) -> bool:
         """Whether some node has that much free, kept or not."""
-        return (
-            self.all.next_with_room(OPEN, size, 0) is not None
-            or self.all.next_with_room(KEPT, size, 0) is not None
-        )
+        return self.all.has_room(OPEN, size) or self.all.has_room(KEPT, size)
 
 
 def slot_of(node: Node) -> int:

@@ -46,7 +46,7 @@ class RoomIndex(State):
         tree, width, calculator = self._tree, self._width, self._calculator
         if slot >= width or not calculator.covers(tree[1], size):
             return -1
-        index = width + slot
+        index = width + slot if slot > 0 else 1
         while True:
             if calculator.covers(tree[index], size):
                 if index >= width:

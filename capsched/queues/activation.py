@@ -10,7 +10,7 @@ from typing import final
 
 from capsched.model import reasons
 from capsched.model.application import App, Ask
-from capsched.model.calculators import Calculator, DominantCalculator
+from capsched.model.calculators import Calculator
 from capsched.model.node import Partition
 from capsched.model.ranking import Group, Ranking
 from capsched.model.shape import Shape
@@ -107,7 +107,7 @@ class AmLimits(State):
         base = base_for(usage.am_used.memory + am, percent, step)
         if usage.queue.cluster.total.memory < for_a_user:
             return for_a_user, math.inf
-        if isinstance(self._calculator, DominantCalculator):  # idle memory bounds nothing there
+        if self._calculator.counts_all:  # idle memory bounds nothing there
             return base, math.inf
         return base / share, base - usage.used.memory
 

@@ -5,15 +5,17 @@ The walk, reservations, reclaim and reasons differ only in the `Use` that they p
 
 from __future__ import annotations
 
-from capsched.model import reasons
+from mypy_extensions import mypyc_attr
+
 from capsched.model.application import App, Members, by_partition
 from capsched.model.assignment import Obstacle
-from capsched.model.node import Partition
+from capsched.model.reasons import NO_ROOM, QUEUE_MAXIMUM, USER_LIMIT
 from capsched.model.vector import ZERO, Vector
 from capsched.queues.queue import QueueUsage
 from capsched.queues.users import UserUsage, user_usage_of
 
 
+@mypyc_attr(acyclic=True)
 class Use:
     """What is in use now."""
 
@@ -41,9 +43,9 @@ class Use:
         """What reservations keep of a node, or under a queue's or a user's limit."""
         return ZERO
 
-    def kept_anywhere(self, partition: Partition, spare: Vector) -> Vector:
-        """What they keep on no node in particular."""
-        return ZERO
+    def leaves_free(self, leaf: QueueUsage, size: Vector) -> bool:
+        """Whether `size` is free beside what they keep on no node in particular."""
+        return True
 
 
 def first_obstacle(app: App, members: Members, use: Use) -> Obstacle | None:
@@ -75,8 +77,8 @@ def queue_obstacles(leaf: QueueUsage, size: Vector, use: Use) -> list[Obstacle]:
         if level.has_ceiling():
             used, kept = use.of_queue(level), use.kept(level)
             used = used if kept is ZERO else used.plus(kept)
-            if not level.calculator.covers(level.ceiling.minus(used), size):
-                found.append(_at(level, "maximum", size, used, level.ceiling))
+            if not level.calculator.is_left_beside(size, used, level.ceiling):
+                found.append(_at(level, QUEUE_MAXIMUM, "maximum", size, used, level.ceiling))
         level = level.parent
     if leaf.partition.has_guarantees:
         found += _others_guarantees(leaf, size, use)
@@ -89,8 +91,8 @@ def _others_guarantees(leaf: QueueUsage, size: Vector, use: Use) -> list[Obstacl
         unlent = use.unlent_below(level)
         taken = use.of_queue(level).plus(unlent)
         lent, used = size.only(unlent), taken.plus(use.kept(level))
-        if not level.calculator.covers(level.maximum.minus(used), lent):
-            found.append(_at(level, "guarantee", lent, used, level.maximum))
+        if not level.calculator.is_left_beside(lent, used, level.maximum):
+            found.append(_at(level, QUEUE_MAXIMUM, "guarantee", lent, used, level.maximum))
         # What fills this queue's own guarantee is not new to those above.
         size = size.minus(level.guarantee.minus(taken).greatest(ZERO)).greatest(ZERO)
     return found
@@ -106,25 +108,27 @@ def user_obstacle(usage: UserUsage, size: Vector, is_gang: bool, use: Use) -> Ob
         used, cap = use.of_user(usage).plus(kept), usage.cap()
         if usage.is_capped() and users.exceeds(leaf, used.plus(size), cap):
             stated = size if leaf.stated is None else size.only(leaf.stated)
-            if not leaf.calculator.covers(cap.minus(used), stated):  # in what this one needs
-                found = _at(leaf, "cap", size, used, cap)
+            if not leaf.calculator.is_left_beside(stated, used, cap):  # in what this one needs
+                found = _at(leaf, USER_LIMIT, "cap", size, used, cap)
                 found.pool = usage
                 return found
     used, limit = use.against_user_limit(usage), use.user_limit(usage)
-    return _at(leaf, "share", size, used, limit) if users.exceeds(leaf, used, limit) else None
+    return (
+        _at(leaf, USER_LIMIT, "share", size, used, limit)
+        if users.exceeds(leaf, used, limit)
+        else None
+    )
 
 
 def _lack_of_room(leaf: QueueUsage, size: Vector, use: Use) -> Obstacle | None:
     """Besides saving a search, this makes up for nodes that shrank under their containers."""
     root, total = leaf.root(), leaf.partition.total
     used = use.of_queue(root)
-    free = total.minus(used)
-    if not leaf.calculator.covers(free, size):
-        return _at(leaf, "room", size, used, total)
-    kept = use.kept_anywhere(leaf.partition, free.minus(size))
-    if kept is ZERO or leaf.calculator.covers(free.minus(kept), size):
+    if not leaf.calculator.is_left_beside(size, used, total):
+        return _at(leaf, NO_ROOM, "room", size, used, total)
+    if use.leaves_free(leaf, size):
         return None
-    found = _at(leaf, "room", size, used, total)
+    found = _at(leaf, NO_ROOM, "room", size, used, total)
     found.pool = leaf.partition
     return found
 
@@ -147,17 +151,14 @@ def may_commit(usage: UserUsage, size: Vector, trades: bool, borrowing: bool) ->
 
 def no_room(leaf: QueueUsage, kind: str, size: Vector) -> Obstacle:
     """Where no limit is in the way, but the nodes are."""
-    return _at(leaf, kind, size, leaf.root().used, leaf.partition.total)
+    return _at(leaf, NO_ROOM, kind, size, leaf.root().used, leaf.partition.total)
 
 
-def _at(level: QueueUsage, kind: str, needed: Vector, used: Vector, limit: Vector) -> Obstacle:
-    code = reasons.NO_ROOM
-    if kind in ("maximum", "guarantee"):
-        code = reasons.QUEUE_MAXIMUM
-    elif kind in ("cap", "share"):
-        code = reasons.USER_LIMIT
+def _at(
+    level: QueueUsage, code: str, kind: str, needed: Vector, used: Vector, limit: Vector
+) -> Obstacle:
     found = Obstacle(code, kind, level.queue, level.partition, needed, used, limit)
-    found.pool = level if code == reasons.QUEUE_MAXIMUM else None
+    found.pool = level if code == QUEUE_MAXIMUM else None
     return found
 
 
@@ -167,7 +168,17 @@ def over_deserved(usage: QueueUsage, used: Vector) -> Vector:
     return excess if usage.stated is None else excess.only(usage.stated)
 
 
+def stays_within_deserved(usage: QueueUsage, size: Vector, used: Vector) -> bool:
+    """Whether used + size has nothing `over_deserved`. This is the cheaper way to ask."""
+    stated = usage.stated
+    if stated is not None:
+        size, used = size.only(stated), used.only(stated)
+    return usage.calculator.fits_beside(size, used, usage.capacity)
+
+
 def deserves(usage: QueueUsage, size: Vector, used: Vector) -> bool:
     """Whether the queue is owed some of `size`, and stays within its deserved amount with it."""
-    owed = usage.calculator.counted(size).only(usage.capacity)
-    return not owed.is_zero() and over_deserved(usage, used.plus(size)).is_zero()
+    return (
+        stays_within_deserved(usage, size, used)
+        and not usage.calculator.counted(size).only(usage.capacity).is_zero()
+    )

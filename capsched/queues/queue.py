@@ -23,6 +23,8 @@ RUNNING: Final = "running"
 DRAINING: Final = "draining"
 STOPPED: Final = "stopped"
 
+LINES: Final = 5  # of a leaf, each with one reservation: see allocation/reservation.py
+
 _BEYOND_CAPACITY: Final = 2**33  # above any priority
 _WITHOUT_CAPACITY: Final = 2**35
 _WITHOUT_ACCESS: Final = 2**37
@@ -370,6 +372,7 @@ class LeafUsage(QueueUsage):
         self.pending = Vector()
         self.wanted = 0  # containers
         self.asking: Ranking[App] = Ranking()  # the first in each group of the users not parked
+        self.holders: list[object] = [None] * LINES  # of each line's reservation
         self.by_size: GroupsBySize | None = None  # from its first reservation on
         self.skipped_in = 0  # the epoch of the last offer that had nothing for it
         self.tasks = 0  # running

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from capsched.model.application import App
 from capsched.model.node import Node, Partition
 from capsched.model.vector import ZERO, Vector
@@ -14,13 +16,13 @@ class SupposedUse(Use):
     """Live use, with some containers gone or added. Reserved containers count as nothing."""
 
     def __init__(self) -> None:
-        self.touched: dict[Node, Vector] = {}  # by how much the use of each has changed
+        self._nodes: dict[Node, Vector] = {}  # by how much the use of each has changed
         self.users: dict[QueueUsage, dict[UserUsage, Vector]] = {}  # by leaf
         self._queues: dict[QueueUsage, Vector] = {}
         self._unlent_below: dict[QueueUsage, Vector] = {}
 
     def room(self, node: Node) -> Vector:
-        change = self.touched.get(node)
+        change = self._nodes.get(node)
         return node.free if change is None else node.free.minus(change)
 
     def of_queue(self, usage: QueueUsage) -> Vector:
@@ -34,22 +36,19 @@ class SupposedUse(Use):
         used = usage.used.minus(usage.reserved)
         return used if changes is None else used.plus(changes.get(usage, ZERO))
 
-    def charge_user(self, usage: UserUsage, size: Vector) -> None:
-        changes = self.users.get(usage.leaf_usage)
-        if changes is None:
-            changes = self.users[usage.leaf_usage] = {}
-        changes[usage] = changes.get(usage, ZERO).plus(size)
-
-    def charge(self, app: App, node: Node, size: Vector) -> None:
-        """A negative `size` takes a container out."""
+    def charge(self, app: App, node: Node, size: Vector, sign: int) -> None:
+        """Add a container, or with a `sign` of -1 take it out."""
         user = user_usage_of(app, node.partition)
-        self.touched[node] = self.touched.get(node, ZERO).plus(size)
-        self.charge_user(user, size)
         if node.partition.has_guarantees:
-            self._recount_unlent(user.leaf_usage, size)
+            self._recount_unlent(user.leaf_usage, size.times(sign))
+        changes = self.users.get(user.leaf_usage)
+        if changes is None:
+            changes = self.users[user.leaf_usage] = {}
+        _total_in(changes, user).add_times(size, sign)
+        _total_in(self._nodes, node).add_times(size, sign)
         level: QueueUsage | None = user.leaf_usage
         while level is not None:
-            self._queues[level] = self._queues.get(level, ZERO).plus(size)
+            _total_in(self._queues, level).add_times(size, sign)
             level = level.parent
 
     def _recount_unlent(self, leaf: QueueUsage, size: Vector) -> None:
@@ -59,6 +58,13 @@ class SupposedUse(Use):
             before = self.unlent_below(level)
             after = self._unlent_below[level] = before.plus(change)
             change = idle.minus(size).greatest(after).minus(idle.greatest(before))
+
+
+def _total_in(totals: dict[Any, Vector], key: object) -> Vector:
+    total = totals.get(key)
+    if total is None:
+        total = totals[key] = Vector()
+    return total
 
 
 class LastingUse(Use):

@@ -14,23 +14,36 @@ import sys
 import time
 from pathlib import Path
 
+from attrs import evolve
+
 import capsched
 from capsched import Resource, load_config
-from capsched.simulation import Cluster, Node, Simulation, load_workload
-from tests.simulation.days import busy_day, busy_queues
+from capsched.simulation import Cluster, Node, Simulation, Workload, load_workload
+from tests.simulation.days import busy_day, busy_queues, size
 
 CHECKOUT = Path(__file__).parents[2]
 LEAST_GAIN = 4.0
 MOST_FOR_HEARTBEATS = 3.0
+ONE_SIZE = "day in one size"
 ONE_QUEUE = {
     "maximum-applications": 1_000_000,
     "queues": {"default": {"capacity": 100, "user-limit-factor": -1}},
 }
 
 
+def in_one_size(day: Workload) -> Workload:
+    """Then nothing is reserved, so it shows what starting and ending tasks cost by themselves."""
+    timeline = [
+        evolve(each, am=size(4), tasks=tuple(evolve(x, resource=size(4)) for x in each.tasks))
+        for each in day.submissions
+    ]
+    return evolve(day, timeline=timeline)
+
+
 def play(case: str, log: str) -> float:
     if case.startswith("day"):
         config, workload = busy_queues(), busy_day()
+        workload = in_one_size(workload) if case == ONE_SIZE else workload
     else:
         nodes = tuple(Node(f"n{i}", Resource(memory=1024, vcores=1)) for i in range(100))
         config = load_config(ONE_QUEUE | {"backfill": case == "log with backfill"})
@@ -65,7 +78,7 @@ def main() -> int:
     from tests.benchmarks.against_release import RELEASE, release_in  # noqa: PLC0415 - not in a run
 
     release, installed = release_in(args.release.resolve(), RELEASE), Path(capsched.__file__)
-    cases = ["day", *(["log", "log with backfill"] if args.log else [])]
+    cases = ["day", ONE_SIZE, *(["log", "log with backfill"] if args.log else [])]
     runs = [(case, side) for case in cases for side in (release, installed.parents[1])]
     runs.append(("day with heartbeats", installed.parents[1]))
     rounds = [[seconds_of(case, args.log, at) for case, at in runs] for _ in range(args.repeats)]

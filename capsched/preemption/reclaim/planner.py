@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from typing import Final, cast, final
 
 from capsched.allocation import prospects
-from capsched.allocation.candidate import Candidate
-from capsched.allocation.containers import first_tasks
 from capsched.allocation.ledger import Ledger
-from capsched.allocation.reservation import AMS, BEGUN, SHARE, TASKS, Reservation
+from capsched.allocation.reservation import AMS, BEGUN, SHARE, TASKS, Reservation, in_leaf
 from capsched.config.schema import Preemption
 from capsched.model.application import (
     ACTIVE,
@@ -108,16 +105,15 @@ class ReclaimRound:
 
     def _tasks_could_follow(self, search: Search, placement: Placement) -> bool:
         """Nobody is evicted for an AM alone whose first tasks would then be stuck."""
-        app, (am, node), supposed = search.app, placement[0], self._supposed
+        app, supposed = search.app, self._supposed
         if search.members != [(app.am, 1)]:
             return True
-        tasks, usage = first_tasks(app), search.user.leaf_usage
+        tasks, usage = prospects.first_tasks(app), search.user.leaf_usage
         wanted = supposed.of_queue(usage).plus(total_size(app.with_am(tasks)))
         is_deserved = usage.calculator.covers(usage.capacity, wanted.only(usage.capacity))
         if app.missing_members > 0 and not (is_deserved or self._within_leaves):
             return False
-        candidate = Candidate(self._ledger.reservations, [(am, 1)], math.inf)
-        return not tasks or prospects.leaves_room(candidate, node, tasks)
+        return not prospects.strands_its_tasks(self._ledger.reservations, placement)
 
     def _search(self, app: App, members: Members) -> Search:
         usage = leaf_of(app).usage(members[0][0].partition)
@@ -196,7 +192,7 @@ class ReclaimRound:
             if app.awaits_am and len(search.members) > 1:
                 return False  # no AM is in its way, only the place of one who waits for them
             lines = [TASKS, SHARE, AMS, BEGUN] if app.awaits_am else [TASKS, SHARE]
-            firsts = [self._ledger.reservations.in_leaf(search.user.leaf_usage, n) for n in lines]
+            firsts = [in_leaf(search.user.leaf_usage, n) for n in lines]
             is_behind = any(first is not None and first.app.precedes(app) for first in firsts)
             return search.rights.is_deserved and not is_behind
         if (
@@ -221,7 +217,7 @@ class ReclaimRound:
 
 def _with_its_tasks(app: App) -> Members:
     """An AM that has yet to start and its first tasks, if those may all claim."""
-    tasks = first_tasks(app) if app.awaits_am else []
+    tasks = prospects.first_tasks(app) if app.awaits_am else []
     members = app.with_am(tasks)
     may_claim = all(ask.may_preempt for ask, _ in members) and len(by_partition(members)) == 1
     return members if tasks and may_claim else []

@@ -56,11 +56,11 @@ class ReclaimedUse(SupposedUse):
             del self.gone[container]
         if not container.is_am:
             self.members_gone[app] = self.members_gone.get(app, 0) + sign
-        self.charge(app, container.node, ZERO.minus(container.size) if sign > 0 else container.size)
+        self.charge(app, container.node, container.size, -sign)
 
     def grant(self, ask: Ask, node: Node, sign: int) -> None:
         self.granted[ask] = self.granted.get(ask, 0) + sign
-        self.charge(ask.app, node, ask.size.times(sign))
+        self.charge(ask.app, node, ask.size, sign)
         if sign < 0:
             self._freed.append(node)
 
