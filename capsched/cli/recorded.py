@@ -32,13 +32,17 @@ def print_recorded(page: Page, simulation: Simulation, most_queues: int) -> None
     pairs = found.total.pairs
     measures = [x for x in pairs if x != "task_wait" or pairs[x] != pairs.get("wait")]
     ranked = sorted(found.queues, key=lambda queue: not found.queues[queue].gap)
+    shown = sorted(ranked[:most_queues])
     rows: list[list[Cell]] = []
-    for queue in sorted(ranked[:most_queues]):
+    for queue in shown:
         rows += [[queue], *_rows(found.queues[queue], measures)]
     if len(ranked) > most_queues:
         rows.append([f"({len(ranked) - most_queues:,} more)"])
     headers = [header for measure in measures for header in HEADERS[measure]]
     page.table([["Recorded", "and simulated"], *headers, ""], rows)
+    for queue in shown:
+        if means := _unshown_gap(found.queues[queue]):
+            page.line(f"In {queue}, {means}.")
     if found.total.evictions and any(found.total.evictions):
         page.line("Evictions: {:,} recorded, {:,} simulated.".format(*found.total.evictions))
     if likely := causes(simulation, found):
@@ -47,6 +51,16 @@ def print_recorded(page: Page, simulation: Simulation, most_queues: int) -> None
             page.line(f"{cause.code}: {cause.message}", indent=2)
     else:
         page.line(f"The two agree within {NEAR_SHARE:.0%} or {format_time(NEAR_SECONDS)}.")
+
+
+def _unshown_gap(agreement: Agreement) -> str | None:
+    """The table has no means, but its verdict may rest on one."""
+    for measure, pair in agreement.pairs.items():
+        if pair.gap in (0, pair.gap_in("median"), pair.gap_in("p95")):
+            continue
+        old, new = format_time(pair.recorded.mean), format_time(pair.simulated.mean)
+        return f"the mean {measure.replace('_', ' ')} is {old} recorded and {new} simulated"
+    return None
 
 
 def _rows(agreement: Agreement, measures: Iterable[str]) -> list[list[Cell]]:

@@ -12,6 +12,7 @@ from capsched.cli.page import Cell, Page
 from capsched.cli.recorded import HEADERS, median_and_p95, print_recorded
 from capsched.cli.stranded import print_stranded
 from capsched.model.quantity import format_time
+from capsched.model.reasons import UNKNOWN_QUEUE
 from capsched.simulation import Simulation, statistics
 from capsched.simulation.outcomes import Outcome
 from capsched.simulation.periods import format_moment
@@ -171,6 +172,8 @@ def obstacles(simulation: Simulation) -> Iterator[Obstacle]:
             examples = [_example(simulation, record) for record in records[:MAX_EXAMPLES]]
             if len(records) > MAX_EXAMPLES:
                 examples.append(f"({len(records) - MAX_EXAMPLES:,} more)")
+            if code == UNKNOWN_QUEUE:
+                examples.append("--queue FROM=TO submits a queue's applications to another.")
             yield Obstacle(f"{title}, {code}: {counted(len(records), 'application')}", examples)
 
 

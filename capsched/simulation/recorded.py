@@ -30,11 +30,13 @@ class Pair:
     @property
     def gap(self) -> int:
         """1 if the simulated times are longer, -1 if shorter, and 0 if the two agree."""
-        for figure in ("mean", "p95", "median"):
-            old, new = getattr(self.recorded, figure), getattr(self.simulated, figure)
-            if abs(new - old) > max(NEAR_SECONDS, NEAR_SHARE * max(old, new)):
-                return 1 if new > old else -1
-        return 0
+        return self.gap_in("mean") or self.gap_in("p95") or self.gap_in("median")
+
+    def gap_in(self, figure: str) -> int:
+        old, new = getattr(self.recorded, figure), getattr(self.simulated, figure)
+        if abs(new - old) <= max(NEAR_SECONDS, NEAR_SHARE * max(old, new)):
+            return 0
+        return 1 if new > old else -1
 
 
 @frozen

@@ -33,6 +33,26 @@ def test_recorded_times_stand_beside_simulated_ones(replay):
     assert rows_of("out.csv")["2"]["recorded_wait"] == "1200"
 
 
+def test_a_gap_that_only_the_mean_has_is_shown(replay, write):
+    assert "the mean" not in replay().stdout
+    header, rest = SACCT.splitlines()[0], "00:00:30|cpu=1,mem=1G"
+    times = [f"2025-01-06T09:{minute:02}:00" for minute in range(40)]
+    prompt = [f"{number}|ann|dev|{at}|{at}|{rest}" for number, at in enumerate(times, 1)]
+    held = f"41|bob|dev|2025-01-06T10:00:00|2025-01-06T10:41:00|{rest}"
+    write("jobs.csv", "\n".join([header, *prompt, held]))
+
+    shown = replay().stdout
+
+    assert "In root.dev, the mean wait is 1m recorded and 0s simulated.\n" in shown
+
+
+def test_a_history_of_other_queues_is_pointed_to_the_option_that_maps_them(replay, write):
+    write("jobs.csv", SACCT.replace("|dev|", "|batch|"))
+
+    assert "  --queue FROM=TO submits a queue's applications to another.\n" in replay().stdout
+    assert "3 finished" in replay("--queue=batch=dev").stdout
+
+
 @pytest.mark.parametrize(
     "period",
     [("--from=2025-01-06T09:30", "--until=2025-01-06 12:00+01:00"), ("--from=30m", "--until=2h")],
