@@ -6,6 +6,8 @@ from collections.abc import Collection
 from itertools import combinations, islice
 from typing import Final, cast, final
 
+from mypy_extensions import mypyc_attr
+
 from capsched.model.application import Allocation, App, Ask
 from capsched.model.node import Node
 from capsched.model.vector import ZERO, Vector
@@ -18,6 +20,7 @@ MOST_ORDERS: Final = 32  # of an elastic gang's members, tried for one that may 
 
 
 @final
+@mypyc_attr(acyclic=True)  # a round makes one for each container of the borrowers
 class Victim:
     """One container, a whole gang, or an AM with all that it runs.
 
@@ -36,13 +39,12 @@ class Victim:
         self.rank = (usage.queue.config.priority, self.app.priority)
         self.ams = 0
         self.size = Vector()
-        self._by_node: dict[Node, list[Allocation]] = {}
+        self._by_node: dict[Node, list[Allocation]] | None = None  # few are ever asked
         self.share = 0.0
         self.work = 0.0  # lost by evicting it: dominant share × seconds run
         for container in containers:
             share = usage.calculator.ratio(container.size, container.node.partition.total)
             self.ams += container.is_am
-            self._by_node.setdefault(container.node, []).append(container)
             self.share += share
             self.work += share * (now - container.started)
             if container.node.partition is usage.partition:
@@ -65,6 +67,10 @@ class Victim:
         return orders
 
     def on(self, node: Node) -> list[Allocation]:
+        if self._by_node is None:
+            self._by_node = {}
+            for container in self.containers:
+                self._by_node.setdefault(container.node, []).append(container)
         return self._by_node.get(node, [])
 
     def frees_on(self, node: Node) -> Vector:
